@@ -1,0 +1,64 @@
+"""How kernels are compiled."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+Kernel = Callable[..., Any]
+
+
+def kernel(function: Kernel) -> Any:
+    """Compile on first use, release the GIL, and keep the machine code on disk if possible."""
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    # Numba raises when no cache folder is writable; each process then compiles for itself.
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
+
+
+def inlined(function: Kernel) -> Any:
+    """Compile into each calling kernel, where constant arguments simplify it."""
+    return numba.njit(inline="always")(function)
+
+
+def kernel_for(*argument_types: Any) -> Callable[[Kernel], Kernel]:
+    """Like `kernel`, but compile once for users' arrays, whatever their layout and flags."""
+
+    def decorate(function: Kernel) -> Kernel:
+        @functools.cache
+        def compiled() -> Kernel:
+            dispatcher = kernel(function)
+            dispatcher.compile(argument_types)
+            dispatcher.disable_compile()
+            return dispatcher
+
+        return functools.wraps(function)(lambda *arguments: compiled()(*arguments))
+
+    return decorate
+
+
+def _popcount(_context: Any, word: Any) -> Any:
+    return word(word), lambda _context, builder, _signature, arguments: builder.ctpop(*arguments)
+
+
+def _prefetch(_context: Any, address: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
+        for_reading, into_level_2, as_data = flag(0), flag(2), flag(1)
+        target = builder.inttoptr(arguments[0], pointer)
+        builder.call(function, [target, for_reading, into_level_2, as_data])
+
+    return numba.void(address), generate
+
+
+#: Inside kernels: the number of set bits of an integer.
+popcount: Any = intrinsic(_popcount)
+#: Inside kernels: start loading the memory at an address. Any address is harmless.
+prefetch: Any = intrinsic(_prefetch)

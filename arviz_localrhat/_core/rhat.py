@@ -1,0 +1,189 @@
+"""Local R-hat and its maximum, from sorted draws."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import kernel
+from .ordering import Ordering, count_up_to, drop_draws, order_draws, values_at
+
+
+class Chains(NamedTuple):
+    """A division of the pooled draws into groups of one size, which R-hat compares."""
+
+    #: The group of each draw index; unspecified for dropped draws.
+    of_draw: np.ndarray
+    dropped: np.ndarray
+    n_chains: int
+
+
+class Peak(NamedTuple):
+    """Where each parameter's local R-hat is largest."""
+
+    rhat: np.ndarray
+    #: How many pooled draws lie at or below the first such point.
+    n_below: np.ndarray
+
+
+@functools.lru_cache(maxsize=4)
+def chains_of(n_chains: int, n_draws: int, split: bool = False) -> Chains:
+    """Keep the chains, or halve each as ArviZ does: without the middle one of an odd length."""
+    draw = np.arange(n_draws)
+    parts = 2 if split else 1
+    of_draw = parts * np.arange(n_chains, dtype=np.uint32)[:, None] + (
+        split & (draw >= n_draws // 2)
+    )
+    dropped = np.tile(split & (2 * draw + 1 == n_draws), n_chains)
+    return Chains(of_draw.ravel(), dropped, parts * n_chains)
+
+
+def halves_of(n_chains: int, n_draws: int) -> Chains:
+    """Pool all first halves into one group and all second halves into another."""
+    split = chains_of(n_chains, n_draws, True)
+    return Chains(split.of_draw % np.uint32(2), split.dropped, 2)
+
+
+@kernel
+def variances(count: float, squares: float, n_chains: float, n_draws: float) -> tuple[float, float]:
+    """Return B + W and W of an event, on a common scale. R-hat² is their ratio.
+
+    With c_j draws of chain j in the event, `count` is k = Σ c_j and `squares` is S = Σ c_j².
+    Then R-hat² = k(N − k) / (m(nk − S)). Both terms are integers, so nothing cancels.
+    """
+    return count * (n_chains * n_draws - count), n_chains * (n_draws * count - squares)
+
+
+@kernel
+def rhat_squared(count: float, squares: float, n_chains: float, n_draws: float) -> float:
+    """R-hat² of an event: 1 if it holds always or never, infinite if it separates the chains."""
+    total, within = variances(count, squares, n_chains, n_draws)
+    return total / within if total > 0 else 1.0
+
+
+def find_peak(ordering: Ordering, chains: Chains) -> Peak:
+    """Maximise local R-hat over every distinct draw."""
+    index, ends_tie, _ = drop_draws(ordering, chains.dropped)
+    peak = Peak(np.empty(len(index)), np.empty(len(index), np.int64))
+    _scan_peak(index, ends_tie, chains.of_draw, np.empty(chains.n_chains, np.int64), *peak)
+    return peak
+
+
+def rhat_inf(draws: np.ndarray, *, split: bool = False) -> tuple[np.ndarray]:
+    """R-hat-infinity of (parameter, chain, draw) values."""
+    return (find_peak(order_draws(draws), chains_of(*draws.shape[1:], split)).rhat,)
+
+
+def rhat_at_positions(
+    draws: np.ndarray, *, positions: np.ndarray, split: bool
+) -> tuple[np.ndarray]:
+    """Local R-hat at the order statistics `positions`, counted from 0."""
+    return (_curve(draws, split)[1][:, positions + 1],)
+
+
+def rhat_at_values(draws: np.ndarray, *, x: np.ndarray, split: bool) -> tuple[np.ndarray]:
+    """Local R-hat at the values `x`."""
+    ordering, curve = _curve(draws, split)
+    pooled = draws.reshape(len(draws), -1)
+    counts = [
+        count_up_to(np.zeros(1) if has_nan else row[index], x)
+        for row, index, has_nan in zip(pooled, ordering.index, ordering.has_nan, strict=True)
+    ]
+    return (np.take_along_axis(curve, np.array(counts), axis=1),)
+
+
+def locate_peak(draws: np.ndarray, ordering: Ordering, peak: Peak, chains: Chains) -> np.ndarray:
+    """Describe each peak as (parameter, 5) values.
+
+    They are the value, the pooled quantile, the group furthest from the others there, that
+    group's ECDF and the mean ECDF of the others. Of two groups equally far out, the one with
+    fewer draws in the nearer tail is named.
+    """
+    index = drop_draws(ordering, chains.dropped).index
+    n_parameters, size = index.shape
+    counts = np.zeros((n_parameters, chains.n_chains), np.int64)
+    _count_below(index, chains.of_draw, peak.n_below, counts)
+    quantile = peak.n_below / size
+    excess = counts * chains.n_chains - peak.n_below[:, None]
+    lacks_tail = (excess < 0) == (quantile <= 0.5)[:, None]
+    furthest = np.argmax(2 * np.abs(excess) + lacks_tail, axis=1)
+    rows = np.arange(n_parameters)
+    own, n_draws = counts[rows, furthest], size // chains.n_chains
+    x = values_at(draws, index[rows, peak.n_below - 1][:, None])[:, 0]
+    others = (peak.n_below - own) / (size - n_draws)
+    place = np.stack([x, quantile, furthest, own / n_draws, others], axis=1)
+    return np.where(np.isnan(peak.rhat)[:, None], np.nan, place)
+
+
+def _curve(draws: np.ndarray, split: bool) -> tuple[Ordering, np.ndarray]:
+    """Return the ordering and (parameter, N + 1) R-hats: below all draws, then at each."""
+    chains = chains_of(*draws.shape[1:], split)
+    ordering = drop_draws(order_draws(draws), chains.dropped)
+    curve = np.ones((len(draws), ordering.index.shape[1] + 1))
+    counts = np.empty(chains.n_chains, np.int64)
+    _scan_curve(ordering.index, ordering.ends_tie, chains.of_draw, counts, curve)
+    curve[~ordering.varies()] = np.nan
+    return ordering, np.sqrt(curve, out=curve)
+
+
+@kernel
+def _scan_peak(
+    index: np.ndarray,
+    ends_tie: np.ndarray,
+    chain_of: np.ndarray,
+    counts: np.ndarray,
+    rhat: np.ndarray,
+    n_below: np.ndarray,
+) -> None:
+    """Add the draws in order: one more in a chain that has c raises S by 2c + 1."""
+    n_parameters, size = index.shape
+    n_chains, n_draws = np.float64(counts.size), np.float64(size // counts.size)
+    for row in range(n_parameters):
+        for chain in range(counts.size):
+            counts[chain] = 0
+        squares, count, best, bar, n_below[row] = 0, 0.0, 0.0, 0.0, 0
+        for i in range(size - 1):
+            chain = chain_of[index[row, i]]
+            squares += 2 * counts[chain] + 1
+            counts[chain] += 1
+            count += 1.0
+            total, within = variances(count, np.float64(squares), n_chains, n_draws)
+            # Divide only for candidates; `bar` lies just under `best` to allow for rounding.
+            if total > bar * within and ends_tie[row, i] and total / within > best:
+                best = total / within
+                bar = best * (1 - 1e-15)
+                n_below[row] = i + 1
+        rhat[row] = math.sqrt(best) if best else np.nan
+
+
+@kernel
+def _scan_curve(
+    index: np.ndarray,
+    ends_tie: np.ndarray,
+    chain_of: np.ndarray,
+    counts: np.ndarray,
+    curve: np.ndarray,
+) -> None:
+    n_parameters, size = index.shape
+    n_chains, n_draws = np.float64(counts.size), np.float64(size // counts.size)
+    for row in range(n_parameters):
+        counts[:] = 0
+        squares = 0
+        for i in range(size):
+            chain = chain_of[index[row, i]]
+            squares += 2 * counts[chain] + 1
+            counts[chain] += 1
+            curve[row, i + 1] = rhat_squared(i + 1.0, np.float64(squares), n_chains, n_draws)
+        for i in range(size - 2, -1, -1):
+            if not ends_tie[row, i]:
+                curve[row, i + 1] = curve[row, i + 2]
+
+
+@kernel
+def _count_below(
+    index: np.ndarray, chain_of: np.ndarray, n_below: np.ndarray, counts: np.ndarray
+) -> None:
+    for row in range(index.shape[0]):
+        for i in range(n_below[row]):
+            counts[row, chain_of[index[row, i]]] += 1

@@ -1,0 +1,101 @@
+"""Spread independent jobs over the cores that this process may use."""
+
+import contextlib
+import operator
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from typing import TypeVar
+
+import numba
+
+Job = TypeVar("Job")
+
+_limit: int | None = None
+_serial: ContextVar[bool] = ContextVar("serial", default=False)
+
+
+def set_num_threads(n_threads: int | None) -> None:
+    """Limit the threads that this package starts.
+
+    Results never depend on the number of threads.
+
+    Parameters
+    ----------
+    n_threads : int or None
+        The most threads for one call. ``None`` restores the default: every core that the
+        process may use, up to the environment variable ``NUMBA_NUM_THREADS``.
+
+    Examples
+    --------
+    >>> alr.set_num_threads(1)
+    >>> alr.get_num_threads()
+    1
+    >>> alr.set_num_threads(None)
+    """
+    if n_threads is not None and operator.index(n_threads) < 1:
+        raise ValueError(f"n_threads must be at least 1, or None; got {n_threads!r}.")
+    global _limit
+    _limit = n_threads
+
+
+def get_num_threads() -> int:
+    """Return the most threads that a call made from here would use.
+
+    Examples
+    --------
+    >>> alr.get_num_threads() >= 1
+    True
+    """
+    if _serial.get():
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _limit or numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@contextlib.contextmanager
+def serial() -> Iterator[None]:
+    """Start no threads, because the caller already is one of several workers."""
+    token = _serial.set(True)
+    try:
+        yield
+    finally:
+        _serial.reset(token)
+
+
+def run_jobs(work: Callable[[Job], object], jobs: Sequence[Job], most: int | None = None) -> None:
+    """Call `work` on each job, with at most `most` of them at a time.
+
+    The calling thread takes jobs too, and no thread outlives the call, so a later fork is safe.
+    """
+    remaining = iter(jobs)
+    lock = threading.Lock()
+    errors: list[BaseException] = []
+
+    def drain() -> None:
+        try:
+            while not errors:
+                with lock:
+                    job = next(remaining, None)
+                if job is None:
+                    return
+                work(job)
+        except BaseException as error:
+            errors.append(error)
+
+    n_threads = 1 if len(jobs) < 2 else min(get_num_threads(), len(jobs), most or len(jobs))
+    helpers = [threading.Thread(target=drain) for _ in range(n_threads - 1)]
+    for helper in helpers:
+        helper.start()
+    drain()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[0]
+
+
+def slices(size: int, step: int) -> list[slice]:
+    """Cut ``range(size)`` into consecutive slices of at most `step`."""
+    step = max(step, 1)
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]

@@ -1,0 +1,61 @@
+"""Docstring passages that several public functions share."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PASSAGES = {
+    "data": """\
+data : fit, Dataset, DataArray, dict, path or array_like
+    The draws. A fit is an ``InferenceData``, a ``DataTree`` or a sampler's own result.
+    Bare arrays are (chain, draw, ...).""",
+    "selection": """\
+group : str, default "posterior"
+    The group of a fit to read.
+var_names : str or list of str, optional
+    Variables to keep; a leading ``~`` leaves one out.
+filter_vars : {None, "like", "regex"}
+    Read `var_names` as substrings or as regular expressions.
+coords : mapping, optional
+    Coordinates to select, as in ``Dataset.sel``.
+sample_dims : pair of str, default ("chain", "draw")
+    The chain dim and the draw dim.""",
+    "ranks": """\
+ranks : DataArray, Dataset, DataTree or array_like
+    The result of ``sbc.ranks`` or ``sbc.run``, or ranks made elsewhere. Bare arrays are
+    (sim, ...).""",
+    "scale": """\
+max_rank : int, optional
+    The largest possible rank, which is the number of draws. Required unless the ranks have
+    a ``max_rank`` coordinate.
+sim_dim : str, optional
+    The dim that counts simulations, if it is not ``sim``.""",
+    "n_points": """\
+n_points : int, optional
+    The number of intervals between the points at which the ECDF is evaluated. By default the
+    smallest of 100, the sample size and the number of possible ranks.""",
+    "variables": """\
+var_names, filter_vars, coords : optional
+    Select variables and coordinates, as in ArviZ.""",
+    "figure": """\
+backend : {"matplotlib", "plotly", "bokeh"}, optional
+    By default ArviZ's ``plot.backend`` setting.
+labeller : labeller, optional
+    An ArviZ labeller. Its labels reach the backend unescaped, so they may hold markup.
+visuals : mapping, optional
+    For each named visual, keyword arguments for the backend, or False to leave it out.
+plot_collection : PlotCollection, optional
+    Draw into the panels of an existing collection.
+**pc_kwargs
+    Passed to ``PlotCollection.wrap``, such as ``col_wrap`` and ``figure_kwargs``.""",
+}
+
+
+def documented(function: Function) -> Function:
+    """Replace each line ``{name}`` of the docstring with the passage of that name."""
+    text = inspect.cleandoc(function.__doc__ or "")
+    function.__doc__ = re.sub(r"^\{(\w+)\}$", lambda match: _PASSAGES[match[1]], text, flags=re.M)
+    return function
