@@ -1,0 +1,1 @@
+"""The one door for input, the bridge to the array code, and row labels."""

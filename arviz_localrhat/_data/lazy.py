@@ -1,0 +1,77 @@
+"""All that knows dask, which is imported only when the user's data already uses it."""
+
+import math
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+_TASK_BYTES = 2**25
+_PASS_BYTES = 3 * _TASK_BYTES
+
+
+def is_lazy(array: Any) -> bool:
+    """Whether `array` is a dask array."""
+    return hasattr(array, "__dask_graph__")
+
+
+def whole_chains(array: Any) -> Any:
+    """Rechunk (..., chain, draw) values so that each chunk holds all draws of its parameters.
+
+    A store chunked by draw has a piece of every parameter in every chunk, and dask would hold all
+    of it at once. Such a store is read several times instead, each time for some parameters.
+    """
+    widths = [max(sizes) for sizes in array.chunks[:-2]]
+    held = math.prod(widths) * math.prod(array.shape[-2:]) * array.dtype.itemsize
+    if held > 2 * _TASK_BYTES and math.prod(array.numblocks[-2:]) > 1 and _is_large_store(array):
+        return _in_passes(array, widths, held)
+    if held >= _TASK_BYTES // 4:
+        return array.rechunk({array.ndim - 2: -1, array.ndim - 1: -1})
+    return array.rechunk(("auto",) * len(widths) + (-1, -1), block_size_limit=_TASK_BYTES)
+
+
+def _is_large_store(array: Any) -> bool:
+    # Data persisted on a cluster is in memory already, and only the cluster can read it.
+    cluster = sys.modules.get("distributed")
+    persisted = cluster is not None and cluster.futures_of(array)
+    return array.ndim > 2 and array.nbytes > 2 * _PASS_BYTES and not persisted
+
+
+def _in_passes(array: Any, widths: list[int], held: int) -> Any:
+    import dask.array
+
+    axis = int(np.argmax(widths))
+    widths[axis] = math.ceil(widths[axis] / math.ceil(held / _PASS_BYTES))
+    name, meta = f"passes-{array.name}", np.empty((0,) * array.ndim, array.dtype)
+    return dask.array.from_array(_Reader(array), (*widths, -1, -1), name=name, meta=meta)
+
+
+class _Reader:
+    """Hides an array's graph from dask, so that no pass keeps a chunk for another."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+        self.shape, self.dtype, self.ndim = array.shape, array.dtype, array.ndim
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        part = self._array[key]
+        # Filled chunk by chunk, and in the usual order of a fit: parameters last.
+        values = np.empty(part.shape[-2:] + part.shape[:-2], part.dtype)
+        values = np.moveaxis(values, (0, 1), (-2, -1))
+        part.store(values, lock=False, scheduler="synchronous")
+        return values
+
+
+def map_values(function: Callable[[np.ndarray], np.ndarray], array: Any, dtype: Any) -> Any:
+    """Apply an elementwise function, lazily to a lazy array."""
+    return array.map_blocks(function, dtype=dtype) if is_lazy(array) else function(array)
+
+
+def compute(field: dict[Any, Any], others: list[Any]) -> tuple[dict[Any, Any], list[Any]]:
+    """Compute arrays in one pass over the data that they share."""
+    if not any(map(is_lazy, field.values())):
+        return field, others
+    import dask
+
+    return dask.compute(field, others)

@@ -1,0 +1,1 @@
+"""Whether the chains converged and, if not, where they disagree."""

@@ -1,0 +1,241 @@
+"""One verdict on a fit, from all the checks."""
+
+import functools
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._checks import Seed, check_level, counted, listing
+from .._core.dealing import Dealings, deal_to_chains, deal_to_halves
+from .._core.ess import smallest_ess
+from .._core.ordering import order_draws
+from .._core.permutation import family_pvalue
+from .._core.rhat import chains_of, halves_of
+from .._data.bridge import apply
+from .._data.draws import Coords, Draws, Names, load
+from .._data.fits import open_fit, sampler_statistic
+from .._data.lazy import compute
+from .._docs import documented
+from .._progress import parameter_progress
+from .block_test import COLUMNS, MOST_PERMUTATIONS, N_PERMUTATIONS, compare
+from .multivariate import MultivariateTestResult, joint_test
+from .report import REASONS, DiagnosisReport
+from .thresholds import rhat_inf_threshold
+
+# How the three tests share alpha. Drift takes the last share too if there is no joint test.
+_CHAINS_SHARE, _DRIFT_SHARE, _JOINT_SHARE = 0.6, 0.2, 0.2
+_SMALLEST_ALPHA = 1e-4
+_JOINT_COORDINATES = range(2, 7)
+_JOINT_POINTS, _JOINT_ORTHANTS = 500, 4000
+_LOG_DENSITY_NAMES = ("lp", "lp__")
+_MEASURED = (*COLUMNS, *(f"drift_{column}" for column in COLUMNS), "ess", "ess_quantile", "has_nan")
+
+
+@documented
+def diagnose(
+    data: Any,
+    *,
+    alpha: float = 0.05,
+    min_ess: float = 400,
+    rng: Seed = 0,
+    progressbar: bool = True,
+    group: str = "posterior",
+    var_names: Names = None,
+    filter_vars: str | None = None,
+    coords: Coords = None,
+    sample_dims: Names = None,
+) -> DiagnosisReport:
+    """Check a fit, and say what failed, where, and what to try.
+
+    Every parameter, and ``lp`` from ``sample_stats``, is checked for chains that differ, drift,
+    a large R-hat-infinity, low local ESS and NaN. If all pass and 2 to 6 scalars vary, their
+    joint distribution is tested too.
+
+    Parameters
+    ----------
+    {data}
+    alpha : float, default 0.05
+        The chance that any of the three tests flags a converged fit, however many parameters it
+        has. At least 0.0001; below 0.05 the work grows as ``1 / alpha``.
+    min_ess : float, default 400
+        The smallest acceptable local ESS from the 5% to the 95% quantile.
+    rng : int or Generator, default 0
+        Seeds the permutations.
+    progressbar : bool, default True
+        Show a bar once the work has taken two seconds.
+    {selection}
+
+    Returns
+    -------
+    DiagnosisReport
+
+    Examples
+    --------
+    >>> report = alr.diagnose(az.load_arviz_data("centered_eight"))
+    >>> report.ok
+    False
+    >>> "low_ess" in report.flagged.loc["tau", "reason"]
+    True
+    """
+    if check_level("alpha", alpha) < _SMALLEST_ALPHA:
+        raise ValueError(f"alpha must be at least {_SMALLEST_ALPHA}; got {alpha!r}.")
+    if not isinstance(min_ess, numbers.Real) or not 0 <= float(min_ess) < math.inf:
+        raise ValueError(f"min_ess must be a finite number, at least 0; got {min_ess!r}.")
+    fit = open_fit(data, group)
+    parameters = load(fit, group, var_names, filter_vars, coords, sample_dims)
+    draws = _with_log_density(parameters, _beside(parameters, fit, "lp", group))
+    # Enough permutations for the smallest share of alpha to be four steps of the p-value.
+    n_permutations = int(
+        np.clip(4 / (_JOINT_SHARE * alpha) - 0.5, N_PERMUTATIONS, MOST_PERMUTATIONS)
+    )
+    generator = np.random.default_rng(rng)
+
+    obstacle = draws.why_incomparable()
+    table = _measure(draws, n_permutations, generator, progressbar)
+    moves = ~np.isnan(table["statistic"])
+    varying = np.flatnonzero(moves[: parameters.n_parameters])
+    if obstacle is None and not len(varying) and not table["has_nan"].any():
+        obstacle = "No parameter moves, so the sampler may be stuck at its starting point"
+
+    joint_applies = len(varying) in _JOINT_COORDINATES
+    level = alpha * (1 + 1e-9)
+    drift_share = _DRIFT_SHARE + (0 if joint_applies else _JOINT_SHARE)
+    threshold = rhat_inf_threshold(draws.n_chains) if moves.any() else np.nan
+    failed = {
+        "chains_differ": table["pvalue"] <= level * _CHAINS_SHARE,
+        "drift": table["drift_pvalue"] <= level * drift_share,
+        "large_rhat": table["statistic"] > threshold,
+        "low_ess": moves & (table["ess"] < min_ess),
+        "nan": table["has_nan"] != 0,
+    }
+    margins_pass = not any(rows.any() for rows in failed.values())
+    joint = None
+    if joint_applies and margins_pass:
+        n_points = min(_JOINT_POINTS, _JOINT_ORTHANTS >> (len(varying) - 1))
+        joint = joint_test(draws, list(varying), "all", None, n_points, n_permutations, generator)
+
+    flagged = _flagged(draws, table, failed)
+    if joint and joint.pvalue <= level * _JOINT_SHARE:
+        row = {"reason": "dependence", "r_hat_inf": joint.statistic, "pvalue": joint.pvalue}
+        label = f"joint({', '.join(joint.labels)})"
+        flagged = pd.DataFrame([row], [label]).reindex(columns=flagged.columns)
+    notes = [_joint_note(draws, joint, joint_applies)] if obstacle is None else []
+    diverging = _beside(parameters, fit, "diverging", group)
+    if diverging is not None and (n_divergent := int(diverging.sum())):
+        notes.append(
+            f"The sampler reported {counted(n_divergent, 'divergence')}. They are not part of this "
+            "verdict, and can mean a region that no chain explored."
+        )
+    return DiagnosisReport(
+        flagged=flagged,
+        constant=draws.labels(np.flatnonzero(~moves & ~failed["nan"])),
+        joint=joint,
+        n_parameters=draws.n_parameters,
+        n_chains=draws.n_chains,
+        n_draws=draws.n_draws,
+        alpha=alpha,
+        min_ess=min_ess,
+        threshold=threshold,
+        obstacle=obstacle,
+        notes=notes,
+    )
+
+
+def _beside(draws: Draws, fit: Any, name: str, group: str) -> Any:
+    """Return a sampler statistic at the chains and draws that were selected, if it has them."""
+    statistic = sampler_statistic(fit, name, group)
+    if statistic is None or not set(draws.core_dims) <= set(statistic.dims):
+        return None
+    for dim in draws.core_dims:
+        wanted, held = draws.dataset.get_index(dim), statistic.get_index(dim)
+        if not held.equals(wanted):
+            if not held.is_unique or not wanted.isin(held).all():
+                return None
+            statistic = statistic.isel({dim: held.get_indexer(wanted)})
+    return statistic.variable
+
+
+def _with_log_density(draws: Draws, log_density: Any) -> Draws:
+    if log_density is None:
+        return draws
+    name = "lp (sample_stats)" if "lp" in draws.dataset.variables else "lp"
+    return Draws(draws.dataset.assign({name: log_density}), draws.core_dims, "dataset")
+
+
+def _measure(
+    draws: Draws, n_permutations: int, rng: np.random.Generator, progressbar: bool
+) -> dict[str, np.ndarray]:
+    """Compute every per-parameter figure in one pass, with family-wise p-values."""
+    if draws.why_incomparable():
+        unknown = np.full(draws.n_parameters, np.nan)
+        return dict.fromkeys(_MEASURED, unknown) | {"has_nan": np.ones(draws.n_parameters)}
+    function = functools.partial(
+        _measure_block,
+        by_chain=deal_to_chains(*draws.core_shape, n_permutations, rng),
+        by_half=deal_to_halves(*draws.core_shape, n_permutations, rng),
+    )
+    with parameter_progress(draws, "Checking", progressbar):
+        maxima = [n_permutations + 1] * 2
+        field, tops = compute(*apply(draws, function, (len(_MEASURED),), maxima=maxima, effort=16))
+    table = dict(zip(_MEASURED, draws.flatten(field).T, strict=True))
+    for prefix, top in zip(("", "drift_"), tops, strict=True):
+        pvalue = f"{prefix}pvalue"
+        table[pvalue] = family_pvalue(table[f"{prefix}score"], table[pvalue], top)
+    return table
+
+
+def _measure_block(
+    values: np.ndarray, *, by_chain: Dealings, by_half: Dealings
+) -> tuple[np.ndarray, ...]:
+    ordering = order_draws(values)
+    shape = values.shape[1:]
+    tests = [(chains_of(*shape), by_chain), (halves_of(*shape), by_half)]
+    table, *tops = compare(values, ordering, tests)
+    return np.column_stack([table, *smallest_ess(ordering, shape[0]), ordering.has_nan]), *tops
+
+
+def _flagged(
+    draws: Draws, table: dict[str, np.ndarray], failed: dict[str, np.ndarray]
+) -> pd.DataFrame:
+    """List the failing rows: disagreeing chains first, then drift, low ESS and NaN."""
+    disagree = failed["chains_differ"] | failed["large_rhat"]
+    kinds = [disagree, failed["drift"], failed["low_ess"], failed["nan"]]
+    rank = np.select(kinds, range(len(kinds)), len(kinds))
+    severity = np.select(kinds[:3], [-table["statistic"], -table["drift_statistic"], table["ess"]])
+    rows = np.lexsort((severity, rank))[: np.count_nonzero(rank < len(kinds))]
+    chains = draws.coordinate(draws.core_dims[0]).tolist()
+    first_half = table["drift_chain"] == 0
+    own, other = table["drift_own_ecdf"], table["drift_other_ecdf"]
+    columns = {
+        "r_hat_inf": table["statistic"],
+        "pvalue": table["pvalue"],
+        "x": table["x"],
+        "quantile": table["quantile"],
+        "chain": table["chain"],
+        "chain_ecdf": table["own_ecdf"],
+        "others_ecdf": table["other_ecdf"],
+        "ess": table["ess"],
+        "ess_quantile": table["ess_quantile"],
+        "drift_pvalue": table["drift_pvalue"],
+        "drift_x": table["drift_x"],
+        "first_half_ecdf": np.where(first_half, own, other),
+        "second_half_ecdf": np.where(first_half, other, own),
+    }
+    reasons = [", ".join(r for r in REASONS if r in failed and failed[r][row]) for row in rows]
+    frame: dict[str, Any] = {"reason": pd.array(reasons, dtype=str)}
+    frame |= {name: values[rows] for name, values in columns.items()}
+    labels = [np.nan if np.isnan(at) else chains[int(at)] for at in frame["chain"]]
+    frame["chain"] = np.array(labels, dtype=object)
+    return pd.DataFrame(frame, draws.labels(rows))
+
+
+def _joint_note(draws: Draws, joint: MultivariateTestResult | None, applies: bool) -> str:
+    if joint:
+        return f"Dependence: the joint test ran on {listing(joint.labels, quote=False)}."
+    why = "since the margins must pass first" if applies else "which needs 2 to 6 varying scalars"
+    if any(name in draws.variables for name in _LOG_DENSITY_NAMES):
+        return f"Dependence: the log-density lp stood in for the joint test, {why}."
+    return f"Dependence was not checked: there is no lp to stand in for the joint test, {why}."
