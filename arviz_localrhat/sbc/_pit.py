@@ -1,0 +1,140 @@
+"""Probability integral transforms."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._core.ordering import count_up_to, doubled_midranks, order_draws
+from .._core.ranks import count_sides
+from .._data.bridge import apply
+from .._data.draws import SAMPLE_DIMS, Coords, Names, load
+from .._data.fits import UNNAMED
+from .._data.matching import by_name, label, pair
+from .._data.ranks import load_ranks
+from .._docs import documented
+
+
+def pit(y: Any, y_rep: Any) -> Any:
+    """Return the empirical PIT of observations: (1 + replicates at most y) / (1 + replicates).
+
+    Ties are not randomised, so the PIT of discrete data is not uniform.
+
+    Parameters
+    ----------
+    y : Dataset, DataArray, dict, array_like or fit
+        The observations; of a fit, its ``observed_data``.
+    y_rep : Dataset, DataArray, dict, array_like or fit
+        Replicates of each observation, (chain, draw, ...) or (draw, ...); of a fit, its
+        ``posterior_predictive``. Replicates with only those sample dims serve all observations.
+
+    Returns
+    -------
+    Same form as `y`
+        NaN where an observation or one of its replicates is NaN.
+
+    Examples
+    --------
+    >>> alr.sbc.pit([0.5, 9.0], [0, 1, 2])
+    array([0.5, 1. ])
+    """
+    observed, replicates = by_name(y, "observed_data"), by_name(y_rep, "posterior_predictive")
+    result = {}
+    for name, values in observed.items():
+        lone = len(observed) == len(replicates) == 1 and None in (name, *replicates)
+        reference = next(iter(replicates.values())) if lone else replicates.get(name)
+        if reference is not None and _is_shared(values, reference):
+            pooled = np.sort(np.asarray(reference), axis=None)
+            size, count = len(pooled), count_up_to(pooled, np.asarray(values))
+            missing = np.isnan(np.asarray(values)) | np.isnan(pooled[-1:]).any()
+            labelled = label(name or UNNAMED, values)
+        else:
+            labelled, draws = pair({name: values}, replicates, [])[name]
+            (below,), (tied,), (missing,) = count_sides(labelled.values[None], draws[None])
+            size, count = draws.shape[-2] * draws.shape[-1], below + tied
+        if not size:
+            raise ValueError(f"There are no replicates of {name or UNNAMED!r}.")
+        result[name] = labelled.copy(data=np.where(missing, np.nan, (1 + count) / (1 + size)))
+    if isinstance(y, xr.DataArray):
+        return result[y.name]
+    return result[None].values[()] if None in result else xr.Dataset(result)
+
+
+@documented
+def ranks_to_pit(ranks: Any, *, max_rank: int | None = None, sim_dim: str | None = None) -> Any:
+    """Rescale ranks to (1 + rank) / (1 + max_rank).
+
+    Parameters
+    ----------
+    {ranks}
+    {scale}
+
+    Returns
+    -------
+    Dataset, DataArray or ndarray
+
+    Examples
+    --------
+    >>> alr.sbc.ranks_to_pit([0, 1, 3], max_rank=3)
+    array([0.25, 0.5 , 1.  ])
+    """
+    data = load_ranks(ranks, max_rank, sim_dim)
+    return data.as_given((data.dataset.astype(float) + 1) / (data.max_rank + 1))
+
+
+@documented
+def fractional_ranks(
+    data: Any,
+    *,
+    group: str = "posterior",
+    var_names: Names = None,
+    filter_vars: str | None = None,
+    coords: Coords = None,
+    sample_dims: Names = None,
+) -> Any:
+    """Replace each draw by its rank among the draws of all chains, divided by their number.
+
+    Tied draws get their average rank, and a parameter with a NaN is NaN throughout.
+
+    Parameters
+    ----------
+    {data}
+    {selection}
+
+    Returns
+    -------
+    Dataset, DataArray or ndarray
+        With the dims of the input.
+
+    Examples
+    --------
+    >>> alr.sbc.fractional_ranks([[5, 1], [3, 3]])
+    array([[1.   , 0.25 ],
+           [0.625, 0.625]])
+    """
+    draws = load(data, group, var_names, filter_vars, coords, sample_dims)
+    field, _ = apply(draws, _fractional_block, draws.core_shape)
+    variables = {
+        name: xr.Variable(dims + draws.core_dims, field[name]).transpose(
+            *draws.variables[name].dims
+        )
+        for name, dims in draws.dims.items()
+    }
+    result = draws.as_given(xr.Dataset(variables, draws.dataset.coords))
+    return result[0] if draws.form == "array" and np.ndim(data) == 1 else result
+
+
+def _fractional_block(values: np.ndarray) -> tuple[np.ndarray]:
+    ordering = order_draws(values)
+    ranks = (doubled_midranks(ordering) + 1.0) / (2 * ordering.index.shape[1])
+    ranks[ordering.has_nan] = np.nan
+    return (ranks.reshape(values.shape),)
+
+
+def _is_shared(observed: Any, replicates: Any) -> bool:
+    if not observed.ndim:
+        return False
+    if isinstance(replicates, xr.DataArray):
+        return set(replicates.dims) <= {*SAMPLE_DIMS, "sample"}
+    # A matrix with an axis as long as the observations is meant to be per observation.
+    return replicates.ndim == 1 or (replicates.ndim == 2 and observed.size not in replicates.shape)

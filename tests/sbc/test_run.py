@@ -1,0 +1,180 @@
+import gc
+import multiprocessing
+import weakref
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import xarray as xr
+from dask.distributed import Client
+
+import arviz_localrhat as alr
+from arviz_localrhat import sbc
+from tests.chains import as_fit, autoregressive, labelled
+from tests.sbc.toy_model import fit, fragile_fit, log_likelihood, prior_fit, simulate
+
+
+def test_groups_hold_what_the_fits_gave():
+    truths, fits = [], []
+
+    def recorded_simulate(rng):
+        truth, y = simulate(rng)
+        truths.append(truth)
+        return truth, y
+
+    def recorded_fit(y, rng):
+        fits.append(labelled(**fit(y, rng)))
+        diverging = np.arange(100).reshape(2, 50) < len(fits)
+        return as_fit(posterior=fits[-1], sample_stats=labelled(diverging=diverging))
+
+    study = sbc.run(recorded_simulate, recorded_fit, 8, rng=0)
+    xr.testing.assert_equal(study["ranks"].to_dataset().drop_vars("sim"), sbc.ranks(truths, fits))
+    np.testing.assert_array_equal(study["truth"]["effects"], [truth["effects"] for truth in truths])
+    effects = fits[3]["effects"].values.reshape(100, 2)
+    expected = [
+        effects.mean(0),
+        effects.std(0, ddof=1),
+        *np.quantile(effects, [0.05, 0.95], axis=0),
+    ]
+    found = study["estimates"]["effects"].sel(sim=3, stat=["mean", "sd", "ci_low", "ci_high"])
+    np.testing.assert_allclose(found.T, expected)
+    np.testing.assert_array_equal(study["fits"]["divergences"], np.arange(1, 9))
+    assert study["fits"]["rhat_inf"][3] == max(v.max() for v in alr.rhat_inf(fits[3]).values())
+    assert study["fits"]["min_ess"][3] == min(v.min() for v in alr.local_ess(fits[3]).values())
+
+
+def test_every_executor_gives_the_same_study():
+    options = {"quantities": log_likelihood, "rng": 3}
+    expected = sbc.run(simulate, fit, 12, **options)
+    assert not expected.equals(sbc.run(simulate, fit, 12, quantities=log_likelihood, rng=4))
+    with (
+        ThreadPoolExecutor(3) as threads,
+        ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes,
+        Client(
+            n_workers=1, threads_per_worker=2, dashboard_address=None, host="127.0.0.1"
+        ) as client,
+    ):
+        for executor in (threads, processes, client.get_executor()):
+            xr.testing.assert_identical(
+                sbc.run(simulate, fit, 12, executor=executor, **options), expected
+            )
+
+
+def test_returning_the_prior_fails_only_on_the_log_likelihood():
+    verdicts = sbc.summary(sbc.run(simulate, prior_fit, 200, quantities=log_likelihood, rng=0))[
+        "verdict"
+    ]
+    assert (verdicts != "ok").to_dict() == {
+        "mu": False,
+        "effects[0]": False,
+        "effects[1]": False,
+        "log_lik": True,
+    }
+    correct = sbc.run(simulate, fit, 200, quantities=log_likelihood, rng=0)
+    assert set(sbc.summary(correct)["verdict"]) == {"ok"}
+
+
+def test_ties_and_autocorrelation():
+    def simulate_coin(rng):
+        return {"coin": rng.random() < 0.3, "slow": rng.normal()}, None
+
+    def fit_coin(_, rng):
+        return {"coin": rng.random((2, 400)) < 0.3, "slow": autoregressive(rng, (2, 400), 0.9)}
+
+    study = sbc.run(simulate_coin, fit_coin, 300, rng=0)
+    assert 15 < study["ranks"]["max_rank"] < 80
+    assert set(sbc.summary(study)["verdict"]) == {"ok"}
+    assert sbc.run(simulate_coin, fit_coin, 2, thin=8)["ranks"]["max_rank"] == 100
+
+
+@pytest.mark.parametrize("labelled_truth", [True, False])
+def test_labels_are_matched_in_every_simulation(labelled_truth):
+    values = xr.DataArray([10.0, 20.0], {"city": ["Oslo", "Lima"]})
+
+    def simulate_cities(rng):
+        order = rng.permutation(2)
+        truth = xr.Dataset({"level": values[order]}) if labelled_truth else {"level": values.values}
+        return truth, order
+
+    def fit_cities(order, rng):
+        draws = values + xr.DataArray([[-1.0, 1, 1, 1]] * 2, dims=["chain", "draw"])
+        return (draws[order[::-1]] if labelled_truth else draws).to_dataset(name="level")
+
+    def total(params, _):
+        return {"total": params["level"].sum("city" if labelled_truth else -1)}
+
+    study = sbc.run(simulate_cities, fit_cities, 6, quantities=total, rng=0, thin=1)
+    assert (study["truth"]["level"] == values).all()
+    assert (study["estimates"]["level"].sel(stat="mean") == values + 0.5).all()
+    assert (study["ranks"].to_dataset().to_dataarray() == 2).all()
+
+
+def test_failed_fits_are_recorded_and_counted(tmp_path):
+    with pytest.warns(UserWarning, match="of 40 fits failed.*bad initial values"):
+        study = sbc.run(simulate, lambda y, rng: labelled(**fragile_fit(y, rng)), 40, rng=0)
+    failed = study["fits"]["failed"]
+    assert 0 < failed.sum() == 40 - study["ranks"].sizes["sim"]
+    assert set(study["fits"]["error"].values[failed]) == {"RuntimeError: bad initial values"}
+    complete = sbc.run(simulate, fit, 40, rng=0)
+    np.testing.assert_array_equal(study["ranks"]["effects"], complete["ranks"]["effects"][~failed])
+    np.testing.assert_array_equal(study["truth"]["effects"], complete["truth"]["effects"])
+    study.to_netcdf(tmp_path / "study.nc")
+    with xr.open_datatree(tmp_path / "study.nc") as saved:
+        xr.testing.assert_equal(saved, study)
+    with pytest.warns(UserWarning, match=f"{int(failed.sum())} of 40 fits failed"):
+        table = sbc.summary(tmp_path / "study.nc")
+    assert table.columns[0] == "failed_fits"
+    assert (table["failed_fits"] == int(failed.sum())).all()
+
+
+def test_nan_draws_are_a_failed_fit():
+    def fit_with_nan(y, rng):
+        return fit(y, rng) | ({"mu": np.full((2, 50), np.nan)} if y[0] > 1.5 else {})
+
+    with pytest.warns(UserWarning, match="NaN in the draws of 'mu'"):
+        sbc.run(simulate, fit_with_nan, 40, rng=0)
+
+
+@pytest.mark.parametrize(("n_sims", "n_tried"), [(100, 5), (2, 2)])
+def test_a_run_of_early_failures_stops_the_study(n_sims, n_tried):
+    calls = []
+
+    def broken(y, rng):
+        calls.append(y)
+        raise KeyError("no such data")
+
+    with pytest.raises(RuntimeError, match=r"(?s)all failed.*no such data.*in broken"):
+        sbc.run(simulate, broken, n_sims)
+    assert len(calls) == n_tried
+
+
+def test_fits_are_not_kept():
+    alive = []
+
+    def tracked(y, rng):
+        gc.collect()
+        assert not any(reference() is not None for reference in alive)
+        draws = fit(y, rng)
+        alive.extend(weakref.ref(values) for values in draws.values())
+        return draws
+
+    assert not sbc.run(simulate, tracked, 4)["fits"]["failed"].any()
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"n_sims": 0}, ValueError, "n_sims"),
+        ({"thin": 0}, ValueError, "thin"),
+        ({"simulate": lambda rng: ({"a/b": 0}, 0)}, ValueError, "'a/b'"),
+        ({"executor": 4}, TypeError, "Executor"),
+        ({"simulate": lambda rng: {"mu": 0}}, TypeError, r"\(truth, data\)"),
+        ({"simulate": lambda rng: ({"mu": np.nan}, 0)}, ValueError, "'mu' in simulation 0"),
+        ({"fit": lambda y, rng: {"mu": np.zeros((2, 9))}}, ValueError, "no variable 'effects'"),
+        ({"quantities": lambda params, y: {"mu": 0}}, ValueError, "'mu'"),
+        ({"quantities": lambda params, y: {"q": params["mu"].sum()}}, ValueError, "vectorised"),
+    ],
+)
+def test_mistakes_stop_the_run_at_once(options, error, message):
+    with pytest.raises(error, match=message):
+        sbc.run(**{"simulate": simulate, "fit": fit, "n_sims": 9} | options)
