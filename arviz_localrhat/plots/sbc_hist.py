@@ -1,0 +1,103 @@
+"""Histograms of SBC ranks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from arviz_plots import PlotCollection
+from scipy import stats
+
+from .._checks import check_count, check_level
+from .._data.draws import Coords, Names
+from .._docs import documented
+from ..sbc import ecdf
+from ._figure import Figure
+from ._marks import ALARM, MAIN, band, frame, guide, line, padded, points
+from ._sources import pvalue_text, shown_ranks
+
+
+@documented
+def plot_sbc_hist(
+    ranks: Any,
+    *,
+    bins: int | None = None,
+    prob: float = 0.95,
+    max_rank: int | None = None,
+    sim_dim: str | None = None,
+    var_names: Names = None,
+    filter_vars: str | None = None,
+    coords: Coords = None,
+    backend: str | None = None,
+    labeller: Any = None,
+    visuals: Mapping[str, Any] | None = None,
+    plot_collection: PlotCollection | None = None,
+    **pc_kwargs: Any,
+) -> PlotCollection:
+    """Plot a histogram of each parameter's ranks, with the band of uniform ranks.
+
+    Each bin has its own band, so bins that hold unequal numbers of possible ranks are judged
+    fairly. The visuals are ``band``, ``hist``, ``outline``, ``reference``, ``outside``,
+    ``title``, ``xlabel``, ``ylabel`` and ``caption``.
+
+    Parameters
+    ----------
+    {ranks}
+    bins : int, optional
+        By default about one per ten simulations, up to 20, and of equal size if possible.
+    prob : float, default 0.95
+        At least this is the chance that all bins of a calibrated parameter end inside the band.
+    {scale}
+    {variables}
+    {figure}
+
+    Returns
+    -------
+    PlotCollection
+
+    Examples
+    --------
+    >>> ranks = np.random.default_rng(0).integers(100, size=(200, 2))
+    >>> plot = alr.plot_sbc_hist(ranks, max_rank=99)
+    """
+    figure = Figure(backend, labeller, visuals, plot_collection, pc_kwargs)
+    shown = shown_ranks(figure, ranks, max_rank, sim_dim, var_names, filter_vars, coords)
+    n_sims, n_values = shown.data.n_sims, shown.data.max_rank + 1
+    n_bins = _usual_bins(n_sims, n_values) if bins is None else check_count("bins", bins, 1)
+    shares = ecdf(shown.ranks, n_points=n_bins)
+    z = shares["z"].values
+    chance = np.diff(z)
+    lower, upper = stats.binom.interval(
+        1 - (1 - check_level("prob", prob)) / len(chance), n_sims, chance
+    )
+    edges = z * n_values - 0.5
+    steps, centres = np.repeat(edges, 2)[1:-1], (edges[1:] + edges[:-1]) / 2
+    panels = []
+    histograms = np.rint(np.diff(shares.values) * n_sims)
+    for label, pvalue, counts in zip(shown.labels, shown.pvalues, histograms, strict=True):
+        outside = (counts < lower) | (counts > upper)
+        top = max(counts.max(), upper.max())
+        title = f"{label}\nECDF test: {pvalue_text(pvalue)}"
+        bars = np.column_stack([0 * counts, counts, counts, 0 * counts]).ravel()
+        panels.append(
+            {
+                "band": band(steps, np.repeat(lower, 2), np.repeat(upper, 2)),
+                "hist": band(steps, 0, np.repeat(counts, 2), MAIN, 0.35),
+                "outline": line(np.repeat(steps, 2), bars, width=1),
+                "reference": guide(steps, np.repeat(n_sims * chance, 2)),
+                "outside": points(centres[outside], counts[outside], ALARM, size=16),
+            }
+            | frame(
+                title, "Rank of the truth", "Simulations", padded(edges, 0.02), padded([0, top])
+            )
+        )
+    caption = (
+        f"{shown.preface} For a calibrated parameter, all bars end inside the grey band with "
+        f"probability {100 * prob:g}% or more. Dashed: the expected count."
+    )
+    return figure.draw_parameters(shown.data, shown.rows, panels, caption)
+
+
+def _usual_bins(n_sims: int, n_values: int) -> int:
+    wanted = min(max(n_sims // 10, 5), 20, n_values)
+    equal = [count for count in range(wanted // 2 + 1, wanted * 3 // 2 + 1) if not n_values % count]
+    return min(equal, key=lambda count: abs(count - wanted), default=wanted)

@@ -1,0 +1,124 @@
+import ast
+import inspect
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import arviz_localrhat as alr
+from tests.chains import graded, labelled
+from tests.examples import ROOT
+
+PACKAGE = ROOT / "arviz_localrhat"
+PUBLIC = {name: getattr(alr, name) for name in alr.__all__ if name != "sbc"}
+PUBLIC |= {f"sbc.{name}": getattr(alr.sbc, name) for name in alr.sbc.__all__}
+
+
+def python(code, **options):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_every_public_name_is_documented_with_an_example(name):
+    assert ">>>" in PUBLIC[name].__doc__
+    assert re.search(rf"^ +{name}$", (ROOT / "docs" / "api.rst").read_text(), re.MULTILINE)
+    if inspect.isfunction(PUBLIC[name]):
+        for parameter in inspect.signature(PUBLIC[name]).parameters:
+            assert re.search(
+                rf"^(\*\*|\w+, )*{parameter}\b", inspect.getdoc(PUBLIC[name]), re.MULTILINE
+            )
+
+
+def test_accessors_delegate(rng):
+    data = labelled(a=graded(rng, 2))
+    tree = xr.DataTree.from_dict({"posterior": data})
+    for holder in (data, data["a"], tree, tree["posterior"]):
+        xr.testing.assert_identical(
+            holder.localrhat.local_rhat(0.2, split=True), alr.local_rhat(holder, 0.2, split=True)
+        )
+    assert "curve" in data.localrhat.plot_local_rhat(backend="none").viz.children
+    on_data = {
+        name
+        for name, function in PUBLIC.items()
+        if inspect.isfunction(function)
+        and "." not in name
+        and next(iter(inspect.signature(function).parameters), None) in ("data", "ranks", "study")
+    }
+    assert set(dir(data.localrhat)) == on_data
+
+
+def test_register_replaces_nothing():
+    code = """
+import arviz as az, arviz_localrhat as alr
+az.local_ess, own = "theirs", az.summary
+assert not hasattr(az, "rhat_inf")
+alr.register()
+print(az.plot_local_rhat is alr.plot_local_rhat, az.local_ess, az.summary is own)
+"""
+    assert python(code).split() == ["True", "theirs", "True"]
+
+
+def test_import_and_use_change_no_setting_and_load_no_sampler():
+    code = """
+import sys, warnings
+import arviz, arviz_base, matplotlib, numba, numpy, xarray
+def settings():
+    options = {k: v for k, v in vars(numba.config).items() if k.isupper()}
+    return repr([dict(arviz.rcParams), dict(arviz_base.rcParams), dict.copy(matplotlib.rcParams),
+                 options, numpy.geterr(), dict(xarray.get_options()), warnings.filters])
+before, modules = settings(), set(sys.modules)
+import arviz_localrhat as alr
+print(settings() == before, "arviz_localrhat.plots" in sys.modules)
+alr.diagnose(numpy.random.default_rng(0).normal(size=(2, 50)))
+samplers = {"pymc", "cmdstanpy", "numpyro", "emcee"}
+print(settings() == before, samplers & (set(sys.modules) - modules))
+"""
+    assert python(code).split() == ["True", "False", "True", "set()"]
+
+
+def test_import_works_with_no_writable_cache(tmp_path):
+    # A file in the place of each cache folder blocks it for every user, root included.
+    copy = shutil.copytree(
+        PACKAGE, tmp_path / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (copy / "_core" / "__pycache__").touch()
+    (tmp_path / "blocked").touch()
+    code = f"""
+import os, arviz
+os.environ.update(HOME={str(tmp_path / "blocked")!r}, XDG_CACHE_HOME={str(tmp_path / "blocked")!r})
+import arviz_localrhat as alr
+from arviz_localrhat._core.rhat import _scan_peak
+print(alr.rhat_inf([[1, 2, 3, 4], [3, 4, 5, 6]]), _scan_peak.stats.cache_path)
+"""
+    environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}
+    value, cache = python(code, cwd=tmp_path, env=environment).split()
+    assert (float(value), cache) == (pytest.approx(np.sqrt(1.5)), "None")
+
+
+def test_imports_go_one_way():
+    layers = ["_checks", "_docs", "_core", "_data", "_progress", "convergence", "sbc", "plots"]
+    for path in PACKAGE.rglob("*.py"):
+        parts = path.relative_to(PACKAGE).with_suffix("").parts
+        if parts[0] not in layers:
+            continue
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
+                assert layers.index(node.module.partition(".")[0]) < layers.index(parts[0]), path
+        if parts[0] == "_core":
+            assert not re.search(
+                r"(import|from) (xarray|arviz|pandas)", path.read_text(encoding="utf-8")
+            )
+
+
+def test_the_quickstart_runs(tmp_path):
+    script = ROOT / "docs" / "examples" / "quickstart.py"
+    output = python(script.read_text(), cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(ROOT)})
+    assert "r_hat_inf_p" in output
+    assert "Do not trust this fit" in output
+    assert (tmp_path / "local_rhat.png").read_bytes().startswith(b"\x89PNG")
