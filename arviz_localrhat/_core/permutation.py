@@ -35,9 +35,10 @@ def block_test(ordering: Ordering, dealings: Dealings, autocorrelation: np.ndarr
     return BlockTest(pvalue, np.where(varies, scores[:, 0], np.nan), top_score)
 
 
-def family_pvalue(score: np.ndarray, pvalue: np.ndarray, top_score: np.ndarray) -> np.ndarray:
+def family_pvalue(score: np.ndarray, pvalue: np.ndarray, *, top_score: np.ndarray) -> np.ndarray:
     """Return the share of dealings whose top score is as high (Westfall and Young, single step)."""
-    return np.maximum(share_at_least(top_score, score - 1e-8), pvalue)
+    n_lower = np.searchsorted(np.sort(top_score), score - 1e-8)
+    return np.maximum((len(top_score) - n_lower) / len(top_score), pvalue)
 
 
 def dealt_rhat_squared(ordering: Ordering, dealings: Dealings, lengths: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Turn whatever a sampler returned into a labelled Dataset."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,12 +9,27 @@ from typing import Any
 import arviz as az
 import arviz_base
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .._checks import SelectionError, listing
 
 #: What ArviZ calls the variable of an array without a name.
 UNNAMED = "x"
+
+
+class _SavedFit:
+    """A file whose groups are loaded on demand. It is never left open, so it can be rewritten."""
+
+    def __init__(self, path: Path) -> None:
+        engine = "zarr" if path.is_dir() else None
+        self._open = functools.partial(xr.open_datatree, path, engine=engine)
+        with self._open() as tree:
+            self.groups = list(tree.children) or ["posterior"]
+
+    def __getitem__(self, group: str) -> xr.Dataset:
+        with self._open() as tree:
+            return tree.children.get(group, tree).to_dataset().load()
 
 
 def open_fit(data: Any, group: str = "posterior") -> Any:
@@ -27,7 +43,7 @@ def open_fit(data: Any, group: str = "posterior") -> Any:
                 f"{str(path)!r} is a CSV file, but a saved fit is netCDF or Zarr. "
                 "For Stan's CSV files, pass cmdstanpy.from_csv(...)."
             )
-        return xr.open_datatree(path, engine="zarr" if path.is_dir() else None, cache=False)
+        return _SavedFit(path)
     if _is_a(data, "cmdstanpy", "CmdStanMCMC"):
         return az.from_cmdstanpy(data, save_warmup=group.startswith("warmup"))
     if _is_a(data, "numpyro", "MCMC"):
@@ -38,9 +54,11 @@ def open_fit(data: Any, group: str = "posterior") -> Any:
 
 
 def groups_of(fit: Any) -> list[str] | None:
-    """List the groups of an InferenceData or DataTree; None for anything else."""
+    """List the groups of an InferenceData, a DataTree or a file; None for anything else."""
     if isinstance(fit, xr.DataTree):
         return list(fit.children)
+    if isinstance(fit, _SavedFit):
+        return fit.groups
     # By name, because touching `az.InferenceData` warns in ArviZ 1.x.
     return fit.groups() if _is_a(fit, "arviz", "InferenceData") else None
 
@@ -66,6 +84,13 @@ def sampler_statistic(fit: Any, name: str, group: str = "posterior") -> xr.DataA
     if stats_group is None or stats_group not in (groups_of(fit) or []):
         return None
     return read_group(fit, stats_group).get(name)
+
+
+def columns_of(data: Any) -> Any:
+    """Read a table with a row per simulation as a dict of its columns."""
+    if isinstance(data, pd.DataFrame):
+        return {name: column.to_numpy() for name, column in data.items()}
+    return data
 
 
 def as_array(values: Any, what: str = "The draws") -> Any:

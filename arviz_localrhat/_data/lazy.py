@@ -63,9 +63,14 @@ class _Reader:
         return values
 
 
-def map_values(function: Callable[[np.ndarray], np.ndarray], array: Any, dtype: Any) -> Any:
-    """Apply an elementwise function, lazily to a lazy array."""
-    return array.map_blocks(function, dtype=dtype) if is_lazy(array) else function(array)
+def map_values(function: Callable[..., np.ndarray], *arrays: Any, dtype: Any, **whole: Any) -> Any:
+    """Apply an elementwise function, lazily if any input is. It gets the `whole` ones uncut."""
+    if not any(map(is_lazy, (*arrays, *whole.values()))):
+        return function(*arrays, **whole)
+    import dask.array
+
+    meta = np.empty((0,) * np.ndim(arrays[0]), dtype)
+    return dask.array.map_blocks(function, *map(dask.array.asarray, arrays), meta=meta, **whole)
 
 
 def compute(field: dict[Any, Any], others: list[Any]) -> tuple[dict[Any, Any], list[Any]]:

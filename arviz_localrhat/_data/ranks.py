@@ -9,7 +9,7 @@ import xarray as xr
 
 from .._checks import SelectionError, check_count, listing
 from .draws import Coords, Names, select, to_dataset
-from .fits import groups_of, open_fit, read_group
+from .fits import columns_of, groups_of, open_fit, read_group
 from .labelled import Form, Labelled
 
 _RANK_GROUPS = ("ranks", "prior_sbc", "posterior_sbc")
@@ -39,10 +39,11 @@ def load_ranks(
 ) -> Ranks:
     """Read and check ranks. The scale is never guessed."""
     data = open_fit(data)
-    groups = groups_of(data)
-    if groups is not None:
-        default = "ranks" if groups else "posterior"
-        data = read_group(data, next((name for name in _RANK_GROUPS if name in groups), default))
+    if (groups := groups_of(data)) is not None:
+        # A node, or a file without groups, counts as the group "posterior".
+        lone = "posterior" if groups in ([], ["posterior"]) else "ranks"
+        data = read_group(data, next((name for name in _RANK_GROUPS if name in groups), lone))
+    data = columns_of(data)
     dataset, form = to_dataset(data, "ranks", [sim_dim or "sim"])
     if "max_rank" in dataset.data_vars:
         dataset = dataset.set_coords("max_rank")
@@ -68,6 +69,13 @@ def load_ranks(
     return ranks
 
 
+def with_max_rank(ranks: xr.Dataset, max_rank: int) -> xr.Dataset:
+    """Record the scale on newly made ranks."""
+    for variable in ranks.data_vars.variables.values():
+        variable.attrs = {"max_rank": max_rank}
+    return ranks.assign_coords(max_rank=max_rank)
+
+
 def failures_of(data: Any) -> tuple[int, int] | None:
     """Return how many fits of a study failed and how many it has; None for plain ranks."""
     if "fits" not in (groups_of(data) or []):
@@ -77,14 +85,18 @@ def failures_of(data: Any) -> tuple[int, int] | None:
 
 
 def _max_rank(dataset: xr.Dataset, given: int | None) -> int:
-    names = listing(dataset.data_vars)
+    variables = dataset.data_vars.variables
+    names = listing(variables)
     found = set(np.unique(dataset["max_rank"]).tolist()) if "max_rank" in dataset.coords else set()
+    # A merge may keep the coordinate of just one variable; the attrs of each survive it.
+    recorded = {v.attrs["max_rank"] for v in variables.values() if "max_rank" in v.attrs}
+    found |= recorded if len(recorded) > 1 else set()
     if given is not None:
         found.add(check_count("max_rank", given, 1))
     if not found:
         raise ValueError(
             f"The ranks of {names} have no max_rank coordinate. Pass max_rank, the number of "
-            "draws that each truth was ranked among. (A merge of different max_rank drops it.)"
+            "draws that each truth was ranked among."
         )
     if len(found) > 1:
         raise ValueError(

@@ -114,7 +114,7 @@ def compute_fields(
         for column in (*names, "score")
     }
     fields["pvalue_adjusted"] = {
-        name: family_pvalue(score, fields["pvalue"][name], top)
+        name: map_values(family_pvalue, score, fields["pvalue"][name], dtype=float, top_score=top)
         for name, score in fields.pop("score").items()
     }
     return fields
@@ -148,7 +148,7 @@ def _chain_labels(draws: Draws, positions: Field) -> Field:
     if any(is_lazy(at) or np.isnan(at).any() for at in positions.values()):
         labels = np.append(labels.astype(float if labels.dtype.kind in "iuf" else object), np.nan)
     lookup = functools.partial(_look_up, labels)
-    return {name: map_values(lookup, at, labels.dtype) for name, at in positions.items()}
+    return {name: map_values(lookup, at, dtype=labels.dtype) for name, at in positions.items()}
 
 
 def _look_up(labels: np.ndarray, positions: np.ndarray) -> np.ndarray:

@@ -94,6 +94,7 @@ def diagnose(
     generator = np.random.default_rng(rng)
 
     obstacle = draws.why_incomparable()
+    threshold = np.nan if obstacle else rhat_inf_threshold(draws.n_chains)
     table = _measure(draws, n_permutations, generator, progressbar)
     moves = ~np.isnan(table["statistic"])
     varying = np.flatnonzero(moves[: parameters.n_parameters])
@@ -103,7 +104,6 @@ def diagnose(
     joint_applies = len(varying) in _JOINT_COORDINATES
     level = alpha * (1 + 1e-9)
     drift_share = _DRIFT_SHARE + (0 if joint_applies else _JOINT_SHARE)
-    threshold = rhat_inf_threshold(draws.n_chains) if moves.any() else np.nan
     failed = {
         "chains_differ": table["pvalue"] <= level * _CHAINS_SHARE,
         "drift": table["drift_pvalue"] <= level * drift_share,
@@ -183,7 +183,7 @@ def _measure(
     table = dict(zip(_MEASURED, draws.flatten(field).T, strict=True))
     for prefix, top in zip(("", "drift_"), tops, strict=True):
         pvalue = f"{prefix}pvalue"
-        table[pvalue] = family_pvalue(table[f"{prefix}score"], table[pvalue], top)
+        table[pvalue] = family_pvalue(table[f"{prefix}score"], table[pvalue], top_score=top)
     return table
 
 

@@ -94,7 +94,7 @@ def multivariate_local_rhat(
             f"x has shape {points.shape}, but its last axis must hold the {d} coordinates "
             f"{listing(draws.labels())}."
         )
-    senses = given_direction(["<="] * d if direction is None else direction, d)
+    senses = given_direction(direction, d)
     _refuse_large(draws.core_shape, d, points.size // d, 1)
     rhat = np.full(points.shape[:-1], np.nan)
     coordinates = draws.values_of(range(d))
@@ -304,9 +304,9 @@ def _n_coordinates(draws: Draws) -> int:
     return draws.n_parameters
 
 
-def given_direction(direction: Direction, d: int) -> np.ndarray:
+def given_direction(direction: Direction | None, d: int) -> np.ndarray:
     """Return one direction as (1, coordinate) senses, True for ≥."""
-    senses = [direction] * d if isinstance(direction, str) else list(direction)
+    senses = [direction or "<="] * d if isinstance(direction, str | None) else list(direction)
     if len(senses) != d or any(sense not in SENSES for sense in senses):
         raise ValueError(
             f'direction must be "<=" or ">=" for each of the {d} coordinates; got {direction!r}.'

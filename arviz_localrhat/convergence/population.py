@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._core.rhat import variances
+
 
 def population_local_rhat(dists: Sequence[Any], x: ArrayLike) -> Any:
     """Compute R(x) for chains that each follow a known distribution.
@@ -45,9 +47,9 @@ def population_local_rhat(dists: Sequence[Any], x: ArrayLike) -> Any:
     if ((shares < -1e-4) | (shares > 1 + 1e-4)).any():
         raise ValueError("A CDF in dists returned a value outside 0 to 1.")
     shares = shares.clip(0, 1)
-    # Not the count form of the kernels: with real-valued shares, that one cancels in the tails.
-    between = ((shares - shares.mean(axis=0)) ** 2).sum(axis=0)
-    within = (shares * (1 - shares)).sum(axis=0)
+    # The complement has the same R-hat, and keeps its precision in the upper tail.
+    shares = np.where(shares.mean(axis=0) > 0.5, 1 - shares, shares)
+    total, within = variances.py_func(shares.sum(axis=0), (shares**2).sum(axis=0), len(shares), 1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        rhat = np.where(between == 0, 1.0, np.sqrt(1 + between / within))
+        rhat = np.where(total == 0, 1.0, np.sqrt(np.maximum(total / within, 1)))
     return rhat if rhat.ndim else float(rhat)

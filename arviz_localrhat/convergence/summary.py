@@ -58,6 +58,9 @@ def summary(
     draws = load(data, group, var_names, filter_vars, coords, sample_dims)
     if not draws.n_parameters:
         raise ValueError("There is no parameter to summarise: every variable is empty.")
+    for dim in {dim for dims in draws.dims.values() for dim in dims}:
+        if not draws.dataset.get_index(dim).is_unique:
+            raise ValueError(f"The labels along {dim!r} repeat, so ArviZ cannot name the rows.")
     # ArviZ's table needs all draws in memory, so they are read once for both.
     kept = draws.dataset[[name for name in draws.names if 0 not in draws.shapes[name]]]
     draws = Draws(kept.compute(), draws.core_dims, "dataset")

@@ -1,5 +1,6 @@
 """The data behind several plots."""
 
+import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._data.fits import groups_of, open_fit, read_group
 from .._data.labelled import Labelled
 from .._data.lazy import compute
 from .._data.ranks import Ranks, load_ranks
+from ..convergence.thresholds import rhat_inf_threshold
 from ..convergence.univariate import rhat_inf_field
 from ..sbc._bands import uniformity_table
 from ..sbc._summary import failure_note
@@ -31,6 +33,15 @@ def comparable_draws(
     if cause := draws.why_incomparable(split):
         raise ValueError(f"There is nothing to plot. {cause}.")
     return draws
+
+
+def threshold_for(n_chains: int, given: float | None) -> float:
+    """Return the user's threshold, or else the paper's."""
+    if given is None:
+        return rhat_inf_threshold(n_chains)
+    if not isinstance(given, numbers.Real) or not 1 <= float(given) < np.inf:
+        raise ValueError(f"threshold must be a finite number, at least 1; got {given!r}.")
+    return float(given)
 
 
 def flat_rhat_inf(draws: Draws, split: bool = False) -> np.ndarray:

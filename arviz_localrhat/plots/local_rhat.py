@@ -12,11 +12,10 @@ from .._core.rhat import chains_of
 from .._data.draws import SAMPLE_DIMS, Coords, Names
 from .._docs import documented
 from ..convergence.population import population_local_rhat
-from ..convergence.thresholds import rhat_inf_threshold
 from ..convergence.univariate import local_rhat
 from ._figure import Figure
 from ._marks import ALARM, MAIN, SECOND, Panel, frame, guide, has_far_tails, line, padded, points
-from ._sources import comparable_draws, flat_rhat_inf, why_undefined
+from ._sources import comparable_draws, flat_rhat_inf, threshold_for, why_undefined
 
 _MOST_STEPS = 2000
 
@@ -74,8 +73,8 @@ def plot_local_rhat(
     chains = chains_of(*draws.core_shape, split)
     meaning = "the given threshold"
     if threshold is None:
-        threshold = rhat_inf_threshold(chains.n_chains)
         meaning = "the paper's threshold. A lower peak can still be significant: see diagnose"
+    threshold = threshold_for(chains.n_chains, threshold)
     peaks = flat_rhat_inf(draws, split)
     rows = figure.worst(peaks)
     panels = []

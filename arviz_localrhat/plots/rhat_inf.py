@@ -10,10 +10,9 @@ from arviz_plots import PlotCollection
 
 from .._data.draws import SAMPLE_DIMS, Coords, Draws, Names
 from .._docs import documented
-from ..convergence.thresholds import rhat_inf_threshold
 from ._figure import Figure
 from ._marks import MAIN, SECOND, Limits, Mark, Panel, frame, guide, key, line, points
-from ._sources import comparable_draws, flat_rhat_inf
+from ._sources import comparable_draws, flat_rhat_inf, threshold_for
 
 _RANK_THRESHOLD = 1.01
 _MOST_NAMED = 25
@@ -65,8 +64,7 @@ def plot_rhat_inf(
     """
     figure = Figure(backend, labeller, visuals, plot_collection, pc_kwargs)
     draws = comparable_draws(data, group, var_names, filter_vars, coords, sample_dims, split)
-    if threshold is None:
-        threshold = rhat_inf_threshold(draws.n_chains * (1 + split))
+    threshold = threshold_for(draws.n_chains * (1 + split), threshold)
     rhat = flat_rhat_inf(draws, split)
     defined = np.flatnonzero(~np.isnan(rhat))
     worst = figure.worst(rhat, _MOST_NAMED)

@@ -184,6 +184,8 @@ def uniformity_test(
 
 def uniformity_table(data: Ranks, n_points: int | None) -> np.ndarray:
     """Return the (parameter, 3) gamma, p-value and Holm's adjusted p-value."""
+    if n_points is not None:
+        check_count("n_points", n_points, 2)
     law = _law(data.n_sims, 1, n_points, data.max_rank)
     gamma, pvalue = law.observed(count_below(data.values, law.cuts))
     order = np.argsort(pvalue)

@@ -79,7 +79,7 @@ def ranks_to_pit(ranks: Any, *, max_rank: int | None = None, sim_dim: str | None
     array([0.25, 0.5 , 1.  ])
     """
     data = load_ranks(ranks, max_rank, sim_dim)
-    return data.as_given((data.dataset.astype(float) + 1) / (data.max_rank + 1))
+    return data.as_given((data.dataset.drop_attrs().astype(float) + 1) / (data.max_rank + 1))
 
 
 @documented

@@ -10,8 +10,9 @@ from .._checks import Seed, check_count, counted, warn
 from .._core.ranks import common_step, correlation_times, count_sides, n_thinned, typical_time
 from .._core.ranks import thin as thin_draws
 from .._data.draws import SAMPLE_DIMS, Names
-from .._data.fits import UNNAMED
+from .._data.fits import UNNAMED, columns_of
 from .._data.matching import Values, by_name, pair
+from .._data.ranks import with_max_rank
 
 Thin: TypeAlias = int | Literal["auto"]
 
@@ -34,7 +35,7 @@ def ranks(
 
     Parameters
     ----------
-    truth : Dataset, DataArray, dict, array_like or list of dict
+    truth : Dataset, DataArray, dict, DataFrame, array_like or list of dict
         The simulated values, (sim, ...).
     draws : Dataset, DataArray, dict, array_like or list of fits
         (sim, chain, draw, ...) or (sim, draw, ...), or one fit per simulation. Fits of unequal
@@ -65,6 +66,7 @@ def ranks(
     dims = (sample_dims,) if isinstance(sample_dims, str) else tuple(sample_dims or SAMPLE_DIMS)
     if isinstance(truth, list | tuple) and truth and isinstance(truth[0], Mapping):
         truth = _stack(truth)
+    truth = columns_of(truth)
     true_values = by_name(truth, "truth")
     if not true_values:
         raise ValueError("The truth holds no variable.")
@@ -89,9 +91,9 @@ def ranks(
         for name, true in labelled.items()
     }
     if isinstance(truth, Mapping):
-        return xr.Dataset(result).assign_coords(max_rank=max_rank)
+        return with_max_rank(xr.Dataset(result), max_rank)
     ((name, array),) = result.items()
-    return array.rename(name).assign_coords(max_rank=max_rank)
+    return with_max_rank(array.to_dataset(name="ranks"), max_rank)["ranks"].rename(name)
 
 
 def check_thin(thin: Thin) -> None:

@@ -9,6 +9,7 @@ import xarray as xr
 from .._core.ranks import thin as thin_draws
 from .._data.labelled import Labelled
 from .._data.matching import pair
+from .._data.ranks import with_max_rank
 from ._ranks import Thin, choose_thinning
 from ._simulation import ESTIMATES, Record
 
@@ -44,7 +45,7 @@ def assemble(records: list[Record], thin: Thin, seed: int) -> xr.DataTree:
     return xr.DataTree.from_dict(
         {
             "/": xr.Dataset(attrs={"format_version": FORMAT_VERSION, "seed": str(seed)}),
-            "ranks": ranks.assign_coords(max_rank=max_rank).assign_attrs(thin=step),
+            "ranks": with_max_rank(ranks, max_rank).assign_attrs(thin=step),
             "truth": truth,
             "estimates": estimates.assign_attrs(ci_prob=0.9),
             "fits": xr.Dataset({k: ("sim", v) for k, v in fits.items()}, {"sim": truth["sim"]}),

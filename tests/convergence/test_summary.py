@@ -109,6 +109,11 @@ def test_other_inputs_and_groups(rng):
         np.testing.assert_allclose(table["r_hat_inf"].round(3), expected)
 
 
+def test_repeated_labels_are_refused(rng):
+    with pytest.raises(ValueError, match="'a_dim_0' repeat"):
+        alr.summary(labelled(a=graded(rng, 2)).assign_coords(a_dim_0=["u", "u"]))
+
+
 def test_constant_and_separated_rows(rng):
     table = alr.summary({"fixed": np.ones((2, 50)), "apart": rng.random((2, 50)) + np.c_[[0, 2]]})
     np.testing.assert_array_equal(table["r_hat_inf"], [np.nan, np.inf])

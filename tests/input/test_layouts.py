@@ -56,6 +56,14 @@ def test_saved_fits(posterior, expected, tmp_path, as_text):
         xr.testing.assert_allclose(alr.rhat_inf(str(path) if as_text else path), expected)
 
 
+def test_a_saved_fit_is_not_left_open(posterior, tmp_path):
+    for function in (alr.diagnose, alr.summary, alr.rhat_inf):
+        xr.DataTree.from_dict({"posterior": posterior}).to_netcdf(tmp_path / "fit.nc")
+        result = function(tmp_path / "fit.nc")
+    posterior.isel(chain=[0, 1]).to_netcdf(tmp_path / "fit.nc")
+    assert result["mu"] != alr.rhat_inf(tmp_path / "fit.nc")["mu"]
+
+
 def test_dicts_arrays_and_dataarrays_keep_their_form(posterior, expected):
     found = alr.rhat_inf(
         {"mu": posterior["mu"].values.tolist(), "theta": posterior["theta"].values}

@@ -48,6 +48,11 @@ def test_the_test_does_not_depend_on_the_chunks(data, chunks):
         xr.testing.assert_equal(getattr(result, name), expected)
 
 
+def test_lazy_and_eager_variables_form_one_family(data):
+    found = alr.rhat_inf_test(data.assign(a=data["a"].chunk(a_dim_0=2))).pvalue_adjusted
+    xr.testing.assert_equal(found.compute(), alr.rhat_inf_test(data).pvalue_adjusted)
+
+
 def test_a_store_chunked_by_draw_is_read_in_passes(data, monkeypatch):
     monkeypatch.setattr(lazy, "_TASK_BYTES", 8000)
     monkeypatch.setattr(lazy, "_PASS_BYTES", 16000)

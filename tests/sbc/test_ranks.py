@@ -37,10 +37,8 @@ def rejected(ranks):
 
 def test_matching_is_by_name_and_coordinate(truth, draws, expected):
     shuffled = draws[["w", "mu"]].isel(sim=[3, 1, 0, 2, 5, 4], row=[1, 0]).transpose()
-    xr.testing.assert_identical(
-        sbc.ranks(truth, shuffled.assign(extra=draws["mu"]), thin=1), expected
-    )
-    xr.testing.assert_identical(
+    xr.testing.assert_equal(sbc.ranks(truth, shuffled.assign(extra=draws["mu"]), thin=1), expected)
+    xr.testing.assert_equal(
         sbc.ranks(truth["w"].T, draws["w"], thin=1), expected["w"].transpose("sim", "col", "row")
     )
 
@@ -51,9 +49,15 @@ def test_bare_arrays_and_dicts(truth, draws, expected):
         np.testing.assert_array_equal(found, expected["w"])
         assert (found.dims[0], found["max_rank"], found.dtype.kind) == ("sim", 60, "i")
     bare_truth = {name: values.values for name, values in truth.items()}
-    xr.testing.assert_identical(sbc.ranks(bare_truth, draws, thin=1), expected)
+    xr.testing.assert_equal(sbc.ranks(bare_truth, draws, thin=1), expected)
     found = sbc.ranks(truth, {name: values.values for name, values in draws.items()}, thin=1)
-    xr.testing.assert_identical(found, expected)
+    xr.testing.assert_equal(found, expected)
+
+
+def test_tables_are_read_by_column(truth, draws, expected):
+    found = sbc.ranks(truth[["mu"]].to_dataframe(), draws, thin=1)
+    xr.testing.assert_equal(found, expected[["mu"]])
+    assert sbc.summary(found.drop_vars("max_rank").to_dataframe(), max_rank=60).index == ["mu"]
 
 
 def test_lists_of_fits(truth, draws, expected):
@@ -61,12 +65,10 @@ def test_lists_of_fits(truth, draws, expected):
         as_fit(posterior=draws.isel(sim=i, drop=True).isel(col=[i % 2, 1 - i % 2]))
         for i in range(6)
     ]
-    xr.testing.assert_identical(sbc.ranks(truth, fits, thin=1), expected)
-    xr.testing.assert_identical(
-        sbc.ranks(truth, [az.extract(fit) for fit in fits], thin=1), expected
-    )
+    xr.testing.assert_equal(sbc.ranks(truth, fits, thin=1), expected)
+    xr.testing.assert_equal(sbc.ranks(truth, [az.extract(fit) for fit in fits], thin=1), expected)
     truths = [{name: v.values[i] for name, v in truth.items()} for i in range(6)]
-    xr.testing.assert_identical(sbc.ranks(truths, fits, thin=1), expected.drop_vars("sim"))
+    xr.testing.assert_equal(sbc.ranks(truths, fits, thin=1), expected.drop_vars("sim"))
 
 
 def test_fits_of_unequal_length_share_one_scale(rng):
@@ -78,9 +80,7 @@ def test_fits_of_unequal_length_share_one_scale(rng):
 
 def test_a_given_step_keeps_every_kth_draw(truth, draws):
     expected = (draws.isel(draw=slice(None, None, 4)) < truth).sum(["chain", "draw"])
-    xr.testing.assert_identical(
-        sbc.ranks(truth, draws, thin=4), expected.assign_coords(max_rank=16)
-    )
+    xr.testing.assert_equal(sbc.ranks(truth, draws, thin=4), expected.assign_coords(max_rank=16))
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_equal_infinities_tie():
     draws = np.tile([0, np.inf, np.inf, np.inf], (4000, 1))
     ranks = sbc.ranks(np.full(4000, np.inf), draws, thin=1, rng=0)
     np.testing.assert_allclose(np.bincount(ranks) / 4000, [0, 0.25, 0.25, 0.25, 0.25], atol=0.03)
-    xr.testing.assert_identical(ranks, sbc.ranks(np.full(4000, np.inf), draws, thin=1, rng=0))
+    xr.testing.assert_equal(ranks, sbc.ranks(np.full(4000, np.inf), draws, thin=1, rng=0))
 
 
 @pytest.mark.parametrize("thin", [1, 2, "auto"])
@@ -164,6 +164,12 @@ def test_ranks_survive_selection_and_netcdf(truth, draws, tmp_path):
         xr.testing.assert_equal(
             sbc.ecdf(saved["w"].sel(row="b")), sbc.ecdf(ranks)["w"].sel(row="b")
         )
+
+
+def test_a_merge_of_two_scales_is_refused(truth, draws):
+    parts = [sbc.ranks(truth[name], draws[name], thin=k) for name, k in (("mu", 1), ("w", 2))]
+    with pytest.raises(ValueError, match="'mu', 'w' mix the max_rank values 30, 60"):
+        sbc.summary(xr.merge(parts, compat="override"))
 
 
 def test_ranks_made_elsewhere(rng):
