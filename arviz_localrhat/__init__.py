@@ -8,9 +8,9 @@ from ._core.threads import get_num_threads, set_num_threads
 from .accessors import LocalRhatAccessor, register
 from .convergence.block_test import RhatInfTestResult, rhat_inf_test
 from .convergence.diagnose import diagnose
+from .convergence.mpsrf import mpsrf
 from .convergence.multivariate import (
     MultivariateTestResult,
-    mpsrf,
     multivariate_local_rhat,
     multivariate_rhat_inf,
     multivariate_rhat_inf_test,

@@ -2,27 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from .._checks import Seed, check_count, check_numbers, listing
-from .._core import mpsrf as brooks_gelman
-from .._core.dealing import Dealings, autocorrelation, deal_to_chains, share_at_least, undealt
-from .._core.orthants import rank_coordinates, rank_points, scan_orthants, work
+from .._core.dealing import autocorrelation, deal_to_chains, share_at_least, undealt
+from .._core.orthants import rank_coordinates, rank_points, scan_orthants
 from .._data.draws import Coords, Draws, Names, load
 from .._docs import documented
 from .block_test import N_PERMUTATIONS, check_permutations
-
-Direction: TypeAlias = str | Sequence[str]
-
-SENSES = ("<=", ">=")
-_MOST_WORK = 1e13
-_MOST_DIRECTIONS = 2**15
-_MOST_VALUES = 5e7
-_MOST_COORDINATES = 2000
+from .joint_request import (
+    SENSES,
+    Direction,
+    choose_directions,
+    count_coordinates,
+    given_direction,
+    refuse_large,
+)
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def multivariate_local_rhat(
     array([1.225, 1.   ])
     """
     draws = load(data, group, var_names, filter_vars, coords, sample_dims)
-    d = _n_coordinates(draws)
+    d = count_coordinates(draws)
     points = check_numbers("x", x, most_dims=32)
     if d == 1 and points.shape[-1:] != (1,):
         points = points[..., None]
@@ -95,7 +94,7 @@ def multivariate_local_rhat(
             f"{listing(draws.labels())}."
         )
     senses = given_direction(direction, d)
-    _refuse_large(draws.core_shape, d, points.size // d, 1)
+    refuse_large(draws.core_shape, d, points.size // d, 1)
     rhat = np.full(points.shape[:-1], np.nan)
     coordinates = draws.values_of(range(d))
     if draws.comparable() and (ranks := rank_coordinates(coordinates)) is not None:
@@ -124,7 +123,7 @@ def multivariate_rhat_inf(
     """Maximise `multivariate_local_rhat` over the draws and over directions.
 
     The univariate threshold does not apply to it: use `multivariate_rhat_inf_test`. Work grows as
-    draws² × directions, and a request that would take more than seconds is refused.
+    draws² × directions, and a request past a limit is refused at once.
 
     Parameters
     ----------
@@ -153,7 +152,7 @@ def multivariate_rhat_inf(
     1.225
     """
     draws = load(data, group, var_names, filter_vars, coords, sample_dims)
-    rows = range(_n_coordinates(draws))
+    rows = range(count_coordinates(draws))
     return joint_test(draws, rows, direction, n_directions, max_points, 0, rng).statistic
 
 
@@ -200,58 +199,8 @@ def multivariate_rhat_inf_test(
     """
     n_permutations = check_permutations(n_permutations)
     draws = load(data, group, var_names, filter_vars, coords, sample_dims)
-    rows = range(_n_coordinates(draws))
+    rows = range(count_coordinates(draws))
     return joint_test(draws, rows, direction, n_directions, max_points, n_permutations, rng)
-
-
-@documented
-def mpsrf(
-    data: Any,
-    *,
-    group: str = "posterior",
-    var_names: Names = None,
-    filter_vars: str | None = None,
-    coords: Coords = None,
-    sample_dims: Names = None,
-) -> float:
-    """Compute the multivariate R-hat of Brooks and Gelman (1998), which compares only means.
-
-    Constants and exact linear constraints, as of a simplex, are left out.
-
-    Parameters
-    ----------
-    {data}
-    {selection}
-
-    Returns
-    -------
-    float
-        NaN if any coordinate has a NaN or none varies; ``inf`` if some combination of the
-        coordinates is constant within chains but differs between them.
-
-    Examples
-    --------
-    >>> round(alr.mpsrf(np.random.default_rng(0).normal(size=(4, 1000, 3))), 2)
-    1.0
-    """
-    draws = load(data, group, var_names, filter_vars, coords, sample_dims)
-    d = _n_coordinates(draws)
-    if not draws.comparable():
-        return np.nan
-    if d > (most := min(draws.n_chains * (draws.n_draws - 1), _MOST_COORDINATES)):
-        raise ValueError(
-            f"mpsrf cannot estimate a covariance of {d:,} coordinates from these draws; the limit "
-            f"is {most:,}. Select fewer with var_names or coords."
-        )
-    values = draws.flatten({name: np.asarray(draws.core_last(name), float) for name in draws.names})
-    if np.isnan(values).any():
-        return np.nan
-    if len(infinite := np.flatnonzero(np.isinf(values).any(axis=(1, 2)))):
-        raise ValueError(
-            f"mpsrf needs finite variances, but {listing(draws.labels(infinite))} has infinite "
-            "draws. multivariate_rhat_inf accepts them."
-        )
-    return brooks_gelman.mpsrf(values)
 
 
 def joint_test(
@@ -267,7 +216,7 @@ def joint_test(
     generator = np.random.default_rng(rng)
     d, size = len(rows), draws.n_chains * draws.n_draws
     n_points = size if max_points is None else min(check_count("max_points", max_points, 1), size)
-    senses = _directions(direction, n_directions, d, generator)
+    senses = choose_directions(direction, n_directions, d, generator)
     points = np.sort(generator.choice(size, n_points, replace=False)) if n_points < size else None
     labels = tuple(draws.labels(rows))
     undefined = MultivariateTestResult(np.nan, np.nan, np.full(d, np.nan), None, labels)
@@ -276,7 +225,7 @@ def joint_test(
     dealings = None
     if n_permutations:
         dealings = deal_to_chains(*draws.core_shape, n_permutations, generator)
-    _refuse_large(draws.core_shape, d, n_points, len(senses), dealings)
+    refuse_large(draws.core_shape, d, n_points, len(senses), dealings)
     coordinates = draws.values_of(rows)
     if (ranks := rank_coordinates(coordinates)) is None:
         return undefined
@@ -295,75 +244,4 @@ def joint_test(
         x=np.array([v.flat[best if points is None else points[best]] for v in coordinates]),
         direction=tuple(SENSES[int(sense)] for sense in senses[scan.direction[best]]),
         labels=labels,
-    )
-
-
-def _n_coordinates(draws: Draws) -> int:
-    if not draws.n_parameters:
-        raise ValueError("The selection holds no coordinate.")
-    return draws.n_parameters
-
-
-def given_direction(direction: Direction | None, d: int) -> np.ndarray:
-    """Return one direction as (1, coordinate) senses, True for ≥."""
-    senses = [direction or "<="] * d if isinstance(direction, str | None) else list(direction)
-    if len(senses) != d or any(sense not in SENSES for sense in senses):
-        raise ValueError(
-            f'direction must be "<=" or ">=" for each of the {d} coordinates; got {direction!r}.'
-        )
-    return np.array([[sense == ">=" for sense in senses]])
-
-
-def _directions(
-    direction: Direction, n_directions: int | None, d: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Return sorted (direction, coordinate) senses, True for ≥."""
-    if not isinstance(direction, str) or direction != "all":
-        if n_directions is not None:
-            raise ValueError('n_directions samples from direction="all"; do not pass both.')
-        return given_direction(direction, d)
-    n_all = count = 2 ** min(d - 1, 62)
-    if n_directions is not None:
-        count = min(check_count("n_directions", n_directions, 1), n_all)
-    if count > _MOST_DIRECTIONS or d > _MOST_COORDINATES:
-        asked = f"2^{d - 1}" if count == n_all else f"{count:,}"
-        raise _too_large(
-            f"{d:,} coordinates in {asked} directions",
-            f"{_MOST_COORDINATES:,} coordinates and {_MOST_DIRECTIONS:,} directions",
-        )
-    codes = np.arange(count) if count == n_all else np.sort(rng.choice(n_all, count, replace=False))
-    senses = np.zeros((count, d), bool)
-    n_coded = min(d - 1, 62)
-    senses[:, :n_coded] = codes[:, None] >> np.arange(n_coded)[::-1] & 1
-    senses[:, n_coded:-1] = rng.integers(2, size=(count, d - 1 - n_coded))
-    return senses
-
-
-def _refuse_large(
-    shape: tuple[int, ...],
-    d: int,
-    n_points: int,
-    n_directions: int,
-    dealings: Dealings | None = None,
-) -> None:
-    size = shape[0] * shape[1]
-    if d * size > _MOST_VALUES or d > _MOST_COORDINATES:
-        raise _too_large(
-            f"{size:,} draws of {d:,} coordinates",
-            f"{_MOST_COORDINATES:,} coordinates and {_MOST_VALUES:,.0f} values",
-        )
-    cost = work(n_points, size, d, n_directions, dealings.receiver.size if dealings else 0)
-    if cost > _MOST_WORK:
-        raise _too_large(
-            f"{n_points:,} points among {size:,} draws of {d} coordinates in {n_directions:,} "
-            "directions",
-            f"{int(n_points * _MOST_WORK / cost):,} points at this size",
-        )
-
-
-def _too_large(request: str, limit: str) -> ValueError:
-    return ValueError(
-        f"{request} is too much work; the limit is {limit}. Evaluate at fewer draws with "
-        "max_points, sample directions with n_directions, select fewer coordinates, or check the "
-        "log-density instead: rhat_inf_test(fit, group='sample_stats', var_names='lp')."
     )

@@ -10,7 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from .._checks import listing
 from .._data.draws import Coords, Names
 from .._docs import documented
-from ..convergence.multivariate import Direction, given_direction, multivariate_local_rhat
+from ..convergence.joint_request import Direction, given_direction
+from ..convergence.multivariate import multivariate_local_rhat
 from ._figure import Figure
 from ._marks import Mark, Panel, band, frame, points, text
 from ._sources import comparable_draws

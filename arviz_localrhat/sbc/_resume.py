@@ -80,8 +80,10 @@ def _describe(function: Any) -> list[Any]:
     function = getattr(function, "__self__", function) if inspect.ismethod(function) else function
     if inspect.isfunction(function):
         settings += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        outer = inspect.getclosurevars(function)
-        settings += [value for _, value in sorted({**outer.globals, **outer.nonlocals}.items())]
+        # This raises if the function refers to an outer variable that is not assigned yet.
+        with contextlib.suppress(ValueError):
+            outer = inspect.getclosurevars(function)
+            settings += [value for _, value in sorted({**outer.globals, **outer.nonlocals}.items())]
         source = repr((function.__code__.co_code, function.__code__.co_names))
         settings += function.__code__.co_consts
     else:

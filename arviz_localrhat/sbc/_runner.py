@@ -15,7 +15,7 @@ from ._checkpoint import Checkpoint
 from ._ranks import Thin, check_thin
 from ._resume import code_digest, reusable
 from ._simulation import Model, Record, run_simulation
-from ._study import assemble, check_same_variables
+from ._study import assemble, check_fits_in
 from ._summary import failure_note
 
 _MOST_SIMS = 1_000_000
@@ -92,14 +92,14 @@ def run(
         )
     saved = None if checkpoint is None else Checkpoint(checkpoint)
     model = Model(simulate, fit, quantities, _seed(rng, saved))
-    code = code_digest(model)
+    code = code_digest(model) if saved else ""
     records = reusable(saved, model, n_sims) if saved else {}
     waiting = [sim for sim in range(n_sims) if sim not in records]
     if saved and waiting:
         saved.prepare()
 
     def keep(record: Record) -> None:
-        check_same_variables(record, next(iter(records.values()), record))
+        check_fits_in(record, records.values())
         record.code = code
         records[record.sim] = record
         if saved:

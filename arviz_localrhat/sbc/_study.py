@@ -1,6 +1,7 @@
 """Assemble the records of a study into one DataTree."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -53,13 +54,22 @@ def assemble(records: list[Record], thin: Thin, seed: int) -> xr.DataTree:
     )
 
 
-def check_same_variables(record: Record, first: Record) -> None:
-    """Refuse a simulation whose variables differ from those of the others."""
+def check_fits_in(record: Record, others: Iterable[Record]) -> None:
+    """Refuse a simulation that could not be assembled with the others, before more are run."""
+    first = next((other for other in others if not other.error), record)
     if record.shapes() != first.shapes():
         raise ValueError(
             f"Simulation {record.sim} has the variables {record.shapes()}, but simulation "
             f"{first.sim} has {first.shapes()}. All simulations need the same names and shapes."
         )
+    if first is record:
+        _dataset(record.layout, [record.sim], record.truth[None], {})
+    try:
+        _rows_in_order(record, first.layout)
+    except ValueError as error:
+        raise ValueError(
+            f"Simulations {first.sim} and {record.sim} are labelled differently. {error}"
+        ) from None
 
 
 def _rank(record: Record, step: int, count: int) -> np.ndarray:

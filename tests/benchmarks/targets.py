@@ -17,7 +17,11 @@ from tests.sbc import toy_model
 
 
 def compare(work, ours, peer_name, peer):
+    # In turns, so that a slow spell of the machine hits both.
     mine, theirs = best_time(ours), best_time(peer, warm=False)
+    for _ in range(3 if theirs < 5 else 0):
+        mine = min(mine, best_time(ours, 0.3, warm=False))
+        theirs = min(theirs, best_time(peer, 0.3, warm=False))
     return work, duration(mine), peer_name, duration(theirs), ratio(theirs / mine)
 
 

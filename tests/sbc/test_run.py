@@ -148,6 +148,19 @@ def test_a_run_of_early_failures_stops_the_study(n_sims, n_tried):
     assert len(calls) == n_tried
 
 
+def test_labels_that_change_stop_the_run_and_keep_the_rest():
+    calls = []
+
+    def relabelled(y, rng):
+        calls.append(y)
+        return labelled(**fit(y, rng)).assign_coords(effects_dim_0=[0, 1 + (len(calls) > 3)])
+
+    with pytest.raises(ValueError, match=r"0 and 3 are labelled differently.*'effects'") as caught:
+        sbc.run(simulate, relabelled, 50)
+    assert len(calls) == 4
+    assert caught.value.study["ranks"].sizes["sim"] == 3
+
+
 def test_fits_are_not_kept():
     alive = []
 
