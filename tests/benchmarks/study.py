@@ -135,7 +135,7 @@ def missed_tail_rows(n_runs=300):
 def family_rows(n_runs=(4000, 2000, 1000, 1000)):
     rng = np.random.default_rng(6)
     sizes = (1, 10, 100, 1000)
-    yield "Family-wise, 4 × 997 draws", *(f"{size:,} parameters" for size in sizes)
+    yield "Family-wise, 4 × 997 draws", *(f"{size:,} parameter{'s' * (size > 1)}" for size in sizes)
     for name, sample in CONVERGED.items():
         cells = []
         for size, count in zip(sizes, n_runs, strict=True):

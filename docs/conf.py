@@ -1,0 +1,13 @@
+project = "arviz_localrhat"
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+exclude_patterns = ["_build"]
+html_theme = "furo"
+default_role = "py:obj"
+autodoc_default_options = {"members": True, "undoc-members": True}
+autodoc_typehints = "none"
+templates_path = ["_templates"]
+myst_heading_anchors = 3
+nb_execution_mode = "force"
+nb_execution_timeout = 1200
+nb_execution_raise_on_error = True
+nb_output_stderr = "remove"
