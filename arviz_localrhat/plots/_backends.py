@@ -29,6 +29,9 @@ def literal(words: str, backend: str) -> str:
 
 def adapt_style(function: str, style: dict[str, Any], backend: str) -> dict[str, Any]:
     """Convert sizes, which are given as matplotlib counts them."""
+    if backend == "none" and function == "scatter":
+        # Backends disagree on what a marker's size means, so a replay takes their default.
+        return {name: value for name, value in style.items() if name != "size"}
     if "size" not in style or backend in ("matplotlib", "none"):
         return style
     if function == "scatter":

@@ -107,7 +107,8 @@ def _panel(
     finding = {0: "inside the band", 1: f"chain {names[worst_first[0]]} leaves the band"}.get(
         n_outside, f"{n_outside} chains leave the band"
     )
-    title = f"{label}\n{undefined or f'{finding} ({n_kept:,} draws each)'}"
+    title = f"{label}\n{undefined or finding}"
+    xlabel = f"Fractional rank ({n_kept:,} draws per chain)"
     low, high = padded([lower - z, upper - z, *(curves - z)])
     others = np.delete(curves, named, axis=0) - z
     panel = {
@@ -120,4 +121,4 @@ def _panel(
         entries.append((names[chain], colour))
     panel |= key(entries, (0, 1), high + 0.06 * (high - low))
     ylim = (low, high + 0.14 * (high - low))
-    return panel | frame(title, "Fractional rank", "ECDF − uniform", padded(z, 0.02), ylim)
+    return panel | frame(title, xlabel, "ECDF − uniform", padded(z, 0.02), ylim)

@@ -18,7 +18,7 @@ _RANK_THRESHOLD = 1.01
 _MOST_NAMED = 25
 _MOST_RANK_RHATS = 500
 _TICKS = np.array([1, 1.01, 1.02, 1.05, 1.1, 1.2, 1.5, 2, 5, 20, 100])
-_KEY = [("● rank R-hat", SECOND), ("● R-hat-infinity", MAIN)]
+_KEY = [("orange: rank R-hat", SECOND), ("blue: R-hat-infinity", MAIN)]
 
 
 @documented

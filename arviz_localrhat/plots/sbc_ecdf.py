@@ -85,4 +85,6 @@ def plot_sbc_ecdf(
         f"{shown.preface} A calibrated parameter stays inside the whole grey band with "
         f"probability {100 * prob:g}%."
     )
+    if (by_chance := data.n_parameters * (1 - prob)) >= 0.5:
+        caption += f" About {max(by_chance, 1):,.0f} of {data.n_parameters:,} leave it by chance."
     return figure.draw_parameters(data, shown.rows, panels, caption)
