@@ -1,7 +1,9 @@
 import arviz as az
+import matplotlib
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from matplotlib import pyplot
 
 settings.register_profile(
     "quick",
@@ -12,6 +14,19 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+matplotlib.use("agg")
+
+
+def pytest_configure(config):
+    # A warning that a test does not expect is a fault.
+    for rule in ("error::UserWarning", r"error::RuntimeWarning:arviz_localrhat\..*"):
+        config.addinivalue_line("filterwarnings", rule)
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot.close("all")
 
 
 @pytest.fixture

@@ -41,7 +41,8 @@ def open_fit(data: Any, group: str = "posterior") -> Any:
         if path.suffix == ".csv":
             raise ValueError(
                 f"{str(path)!r} is a CSV file, but a saved fit is netCDF or Zarr. "
-                "For Stan's CSV files, pass cmdstanpy.from_csv(...)."
+                "For Stan's CSV files, pass cmdstanpy.from_output_files(...), "
+                "which is called from_csv before CmdStanPy 2."
             )
         return _SavedFit(path)
     if _is_a(data, "cmdstanpy", "CmdStanMCMC"):
