@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 _MOST_BLOCKS = 10
+_MOST_DEALT = 100_000_000
 _USUAL_SHORTEST_BLOCK = 40
 _TOLERATED_BIAS = 0.03
 _LARGEST_GAP_SHARE = 0.4
@@ -101,6 +102,11 @@ def _deal(
 ) -> Dealings:
     """Cut the chains as the (chain, block) `owner` is, with leftover draws at the seams."""
     n_chains, n_blocks = owner.shape
+    if owner.size * n_permutations > _MOST_DEALT:
+        raise ValueError(
+            f"{n_chains:,} chains allow at most {_MOST_DEALT // owner.size:,} permutations, not "
+            f"{n_permutations:,}. Lower n_permutations, raise alpha, or select fewer chains."
+        )
     n_groups, length = int(owner.max()) + 1, n_draws // n_blocks
     starts = np.arange(n_blocks) * (n_draws - length) // max(n_blocks - 1, 1)
     block = np.repeat(np.arange(n_blocks), np.diff(starts, append=n_draws))

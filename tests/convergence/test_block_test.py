@@ -109,3 +109,9 @@ def test_one_chain_gives_nan_with_one_warning(rng):
 def test_bad_numbers_of_permutations(rng, n_permutations):
     with pytest.raises(ValueError, match="n_permutations"):
         alr.rhat_inf_test(graded(rng), n_permutations=n_permutations)
+
+
+def test_too_many_chains_for_the_permutations():
+    draws = xr.DataArray(np.broadcast_to(0.0, (10_000, 50)), dims=["chain", "draw"])
+    with pytest.raises(ValueError, match="10,000 chains allow at most 5,000 permutations"):
+        alr.rhat_inf_test(draws, n_permutations=9999)
