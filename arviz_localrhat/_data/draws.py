@@ -11,7 +11,7 @@ import xarray as xr
 from .._checks import SelectionError, check_choice, counted, listing, warn
 from .._core.ordering import MAX_DRAWS
 from .fits import UNNAMED, from_array, from_mapping, groups_of, open_fit, read_group
-from .labelled import Form, Labelled, form_of
+from .labelled import Form, Labelled
 
 Names: TypeAlias = str | Sequence[str] | None
 Coords: TypeAlias = Mapping[Any, Any] | None
@@ -64,7 +64,7 @@ def load(
 ) -> Draws:
     """Read any supported input. The data itself is neither copied nor changed."""
     group = group or "posterior"
-    dims = (sample_dims,) if isinstance(sample_dims, str) else tuple(sample_dims or SAMPLE_DIMS)
+    dims = named_sample_dims(sample_dims)
     if len(dims) > 2 or len(set(dims)) < len(dims):
         raise ValueError(f"sample_dims must name the chain dim and the draw dim; got {dims!r}.")
     dataset, form = to_dataset(open_fit(data, group), group, dims)
@@ -81,6 +81,11 @@ def load(
     return draws
 
 
+def named_sample_dims(sample_dims: Names) -> tuple[str, ...]:
+    """Return the option `sample_dims` as a tuple, or else its default."""
+    return tuple(_as_list(sample_dims)) or SAMPLE_DIMS
+
+
 def to_dataset(data: Any, group: str, leading_dims: Sequence[str]) -> tuple[xr.Dataset, Form]:
     """Return the data as a Dataset, naming the first axes of bare arrays `leading_dims`."""
     if isinstance(data, xr.Dataset):
@@ -89,7 +94,7 @@ def to_dataset(data: Any, group: str, leading_dims: Sequence[str]) -> tuple[xr.D
         name = UNNAMED if data.name is None else data.name
         if name in data.coords or name in data.dims:
             return data.to_dataset(name=f"{name}_"), "unnamed"
-        return data.to_dataset(name=name), form_of(data)
+        return data.to_dataset(name=name), "unnamed" if data.name is None else "dataarray"
     if groups_of(data) is not None:
         return read_group(data, group), "dataset"
     if isinstance(data, Mapping):
@@ -123,9 +128,9 @@ def select(
 
 def keep_numeric(dataset: xr.Dataset, core_dims: Sequence[Hashable], asked: Names) -> xr.Dataset:
     """Drop the variables that cannot be checked, with one warning, unless they were `asked` for."""
-    needed = {dim for dim in core_dims if dim in dataset.dims or dim == core_dims[-1]}
-    if core_dims[-1] in dataset.coords and core_dims[-1] not in dataset.dims:
-        needed.remove(core_dims[-1])
+    # A dim that `coords` reduced to a scalar is not needed.
+    needed = {dim for dim in core_dims if dim in dataset.dims}
+    needed |= {core_dims[-1]} - dataset.coords.keys()
     skipped = {}
     for name, variable in dataset.data_vars.variables.items():
         if not isinstance(variable.dtype, np.dtype) or variable.dtype.kind not in "biuf":

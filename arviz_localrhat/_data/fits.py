@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from .._checks import SelectionError, listing
+from .lazy import is_lazy
 
 #: What ArviZ calls the variable of an array without a name.
 UNNAMED = "x"
@@ -26,10 +27,13 @@ class _SavedFit:
         self._open = functools.partial(xr.open_datatree, path, engine=engine)
         with self._open() as tree:
             self.groups = list(tree.children) or ["posterior"]
+        self._loaded: dict[str, xr.Dataset] = {}
 
     def __getitem__(self, group: str) -> xr.Dataset:
-        with self._open() as tree:
-            return tree.children.get(group, tree).to_dataset().load()
+        if group not in self._loaded:
+            with self._open() as tree:
+                self._loaded[group] = tree.children.get(group, tree).to_dataset().load()
+        return self._loaded[group]
 
 
 def open_fit(data: Any, group: str = "posterior") -> Any:
@@ -96,7 +100,7 @@ def columns_of(data: Any) -> Any:
 
 def as_array(values: Any, what: str = "The draws") -> Any:
     """Return a NumPy or dask array, with NaN for masked values."""
-    if hasattr(values, "__dask_graph__"):
+    if is_lazy(values):
         return values
     try:
         array = np.ma.asarray(values) if isinstance(values, list | tuple) else np.asanyarray(values)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,13 +13,6 @@ from arviz_base.labels import BaseLabeller
 Field: TypeAlias = dict[Hashable, Any]
 #: What the user passed, and so gets back.
 Form: TypeAlias = Literal["dataset", "dataarray", "unnamed", "array"]
-
-
-def form_of(data: Any) -> Form:
-    """Tell a DataArray, with or without a name, from bare arrays and from whole Datasets."""
-    if isinstance(data, xr.DataArray):
-        return "unnamed" if data.name is None else "dataarray"
-    return "dataset" if isinstance(data, Mapping) else "array"
 
 
 class Labelled:

@@ -39,8 +39,7 @@ def pair(
     `leading` names the dims that come first in bare arrays of both, before the sample dims.
     Variables that only the draws have are ignored.
     """
-    if len(truth) == len(draws) == 1 and None in (*truth, *draws):
-        draws = dict(zip(truth, draws.values(), strict=True))
+    draws = named_like(truth, draws)
     if missing := [name or UNNAMED for name in truth if name not in draws]:
         raise SelectionError(
             f"The draws have no variable {listing(missing)}; they have "
@@ -50,6 +49,13 @@ def pair(
         name: _pair(name or UNNAMED, values, draws[name], tuple(leading), tuple(sample_dims))
         for name, values in truth.items()
     }
+
+
+def named_like(truth: Values, draws: Values) -> Values:
+    """Match two lone variables if either has no name."""
+    if len(truth) == len(draws) == 1 and None in (*truth, *draws):
+        return dict(zip(truth, draws.values(), strict=True))
+    return draws
 
 
 def label(name: Hashable, values: Any, leading: Sequence[str] = ()) -> xr.DataArray:

@@ -76,10 +76,10 @@ def with_max_rank(ranks: xr.Dataset, max_rank: int) -> xr.Dataset:
     return ranks.assign_coords(max_rank=max_rank)
 
 
-def failures_of(data: Any) -> tuple[int, int] | None:
-    """Return how many fits of a study failed and how many it has; None for plain ranks."""
+def failures_of(data: Any) -> tuple[int, int]:
+    """Return how many fits of a study failed and how many it has; plain ranks have none."""
     if "fits" not in (groups_of(data) or []):
-        return None
+        return 0, 0
     failed = read_group(data, "fits")["failed"]
     return int(failed.sum()), failed.size
 

@@ -10,7 +10,7 @@ from .._core.ranks import count_sides
 from .._data.bridge import apply
 from .._data.draws import SAMPLE_DIMS, Coords, Names, load
 from .._data.fits import UNNAMED
-from .._data.matching import by_name, label, pair
+from .._data.matching import by_name, label, named_like, pair
 from .._data.ranks import load_ranks
 from .._docs import documented
 
@@ -38,11 +38,11 @@ def pit(y: Any, y_rep: Any) -> Any:
     >>> alr.sbc.pit([0.5, 9.0], [0, 1, 2])
     array([0.5, 1. ])
     """
-    observed, replicates = by_name(y, "observed_data"), by_name(y_rep, "posterior_predictive")
+    observed = by_name(y, "observed_data")
+    replicates = named_like(observed, by_name(y_rep, "posterior_predictive"))
     result = {}
     for name, values in observed.items():
-        lone = len(observed) == len(replicates) == 1 and None in (name, *replicates)
-        reference = next(iter(replicates.values())) if lone else replicates.get(name)
+        reference = replicates.get(name)
         if reference is not None and _is_shared(values, reference):
             pooled = np.sort(np.asarray(reference), axis=None)
             size, count = len(pooled), count_up_to(pooled, np.asarray(values))

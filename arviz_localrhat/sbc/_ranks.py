@@ -9,7 +9,7 @@ import xarray as xr
 from .._checks import Seed, check_count, counted, warn
 from .._core.ranks import common_step, correlation_times, count_sides, n_thinned, typical_time
 from .._core.ranks import thin as thin_draws
-from .._data.draws import SAMPLE_DIMS, Names
+from .._data.draws import Names, named_sample_dims
 from .._data.fits import UNNAMED, columns_of
 from .._data.matching import Values, by_name, pair
 from .._data.ranks import with_max_rank
@@ -63,7 +63,7 @@ def ranks(
     (array([1, 3]), 3)
     """
     check_thin(thin)
-    dims = (sample_dims,) if isinstance(sample_dims, str) else tuple(sample_dims or SAMPLE_DIMS)
+    dims = named_sample_dims(sample_dims)
     if isinstance(truth, list | tuple) and truth and isinstance(truth[0], Mapping):
         truth = _stack(truth)
     truth = columns_of(truth)

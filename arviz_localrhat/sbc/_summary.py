@@ -71,14 +71,14 @@ def summary(
     }
     table = pd.DataFrame(columns, data.labels())
     if note := failure_note(source):
-        table.insert(0, "failed_fits", failures_of(source)[0])  # type: ignore[index]
+        table.insert(0, "failed_fits", failures_of(source)[0])
         warn(f"{note} Their errors are in the group 'fits'.")
     return table
 
 
 def failure_note(study: Any) -> str | None:
     """Say how many fits of a study failed, if any did."""
-    n_failed, n_fits = failures_of(study) or (0, 0)
+    n_failed, n_fits = failures_of(study)
     if not n_failed:
         return None
     return f"{n_failed:,} of {n_fits:,} fits failed and are left out, which can bias the study."
