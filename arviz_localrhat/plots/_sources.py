@@ -119,5 +119,13 @@ def pvalue_text(pvalue: float) -> str:
     return f"p = {pvalue:.2g}" if pvalue >= 1e-4 else "p below 0.0001"
 
 
+def chance_note(n_parameters: int, prob: float) -> str:
+    """End a caption with how many sound parameters may leave their band, if any is likely to."""
+    expected = n_parameters * (1 - prob)
+    if expected < 0.5:
+        return ""
+    return f" About {max(expected, 1):,.0f} of {n_parameters:,} can leave the band by chance."
+
+
 def _preface(study: Any, n_sims: int) -> str:
     return " ".join(filter(None, [f"{counted(n_sims, 'simulation')}.", failure_note(study)]))

@@ -14,7 +14,7 @@ from ..sbc import ecdf_band
 from ..sbc._ranks import Thin, check_thin
 from ._figure import Figure
 from ._marks import GUIDE, Panel, band, broken, frame, key, line, padded
-from ._sources import comparable_draws, flat_rhat_inf, why_undefined
+from ._sources import chance_note, comparable_draws, flat_rhat_inf, why_undefined
 
 _COLOURS = ("#1f6fb4", "#e08214", "#2e8540", "#c0392b", "#7b4fb0", "#8c564b", "#d6569f", "#17a2b0")
 _N_POINTS = 50
@@ -85,6 +85,7 @@ def plot_chain_ecdf(
     caption = (
         "Each line is a chain, thinned to nearly independent draws. Well-mixed chains all stay "
         f"inside the whole grey band with probability {100 * prob:g}%."
+        f"{chance_note(draws.n_parameters, prob)}"
     )
     return figure.draw_parameters(draws, rows, panels, caption)
 

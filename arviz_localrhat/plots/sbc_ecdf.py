@@ -10,7 +10,7 @@ from .._docs import documented
 from ..sbc import ecdf, ecdf_band
 from ._figure import Figure
 from ._marks import ALARM, band, frame, guide, line, padded, points
-from ._sources import pvalue_text, shown_ranks
+from ._sources import chance_note, pvalue_text, shown_ranks
 
 
 @documented
@@ -83,8 +83,6 @@ def plot_sbc_ecdf(
         )
     caption = (
         f"{shown.preface} A calibrated parameter stays inside the whole grey band with "
-        f"probability {100 * prob:g}%."
+        f"probability {100 * prob:g}%.{chance_note(data.n_parameters, prob)}"
     )
-    if (by_chance := data.n_parameters * (1 - prob)) >= 0.5:
-        caption += f" About {max(by_chance, 1):,.0f} of {data.n_parameters:,} leave it by chance."
     return figure.draw_parameters(data, shown.rows, panels, caption)

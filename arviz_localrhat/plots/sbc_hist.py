@@ -13,7 +13,7 @@ from .._docs import documented
 from ..sbc import ecdf
 from ._figure import Figure
 from ._marks import ALARM, MAIN, band, frame, guide, line, padded, points
-from ._sources import pvalue_text, shown_ranks
+from ._sources import chance_note, pvalue_text, shown_ranks
 
 
 @documented
@@ -93,6 +93,7 @@ def plot_sbc_hist(
     caption = (
         f"{shown.preface} For a calibrated parameter, all bars end inside the grey band with "
         f"probability {100 * prob:g}% or more. Dashed: the expected count."
+        f"{chance_note(shown.data.n_parameters, prob)}"
     )
     return figure.draw_parameters(shown.data, shown.rows, panels, caption)
 
