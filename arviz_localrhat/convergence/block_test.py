@@ -126,10 +126,13 @@ def check_permutations(n_permutations: int) -> int:
 
 
 def compare(
-    values: np.ndarray, ordering: Ordering, tests: Sequence[tuple[Chains, Dealings]]
+    values: np.ndarray,
+    ordering: Ordering,
+    ranks: np.ndarray,
+    tests: Sequence[tuple[Chains, Dealings]],
 ) -> tuple[np.ndarray, ...]:
     """Return the (parameter, COLUMNS) tables of the tests side by side, then their top scores."""
-    correlation = autocorrelation(doubled_midranks(ordering), values.shape[1])
+    correlation = autocorrelation(ranks, values.shape[1])
     columns, tops = [], []
     for groups, dealings in tests:
         peak = find_peak(ordering, groups)
@@ -140,7 +143,8 @@ def compare(
 
 
 def _test_block(values: np.ndarray, *, dealings: Dealings) -> tuple[np.ndarray, ...]:
-    return compare(values, order_draws(values), [(chains_of(*values.shape[1:]), dealings)])
+    ordering, tests = order_draws(values), [(chains_of(*values.shape[1:]), dealings)]
+    return compare(values, ordering, doubled_midranks(ordering), tests)
 
 
 def _chain_labels(draws: Draws, positions: Field) -> Field:

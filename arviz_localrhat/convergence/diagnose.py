@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from .._checks import Seed, check_level, counted, listing
+from .._core import chain_drift
+from .._core.copies import find_copies
 from .._core.dealing import Dealings, deal_to_chains, deal_to_halves
 from .._core.ess import smallest_ess
-from .._core.ordering import order_draws
+from .._core.ordering import doubled_midranks, order_draws
 from .._core.permutation import family_pvalue
 from .._core.rhat import chains_of, halves_of
 from .._data.bridge import apply
@@ -21,8 +23,9 @@ from .._data.lazy import compute
 from .._docs import documented
 from .._progress import parameter_progress
 from .block_test import COLUMNS, MOST_PERMUTATIONS, N_PERMUTATIONS, compare
+from .flagged import flagged_table
 from .multivariate import MultivariateTestResult, joint_test
-from .report import REASONS, DiagnosisReport
+from .report import DiagnosisReport
 from .thresholds import rhat_inf_threshold
 
 # How the three tests share alpha. Drift takes the last share too if there is no joint test.
@@ -31,7 +34,12 @@ _SMALLEST_ALPHA = 1e-4
 _JOINT_COORDINATES = range(2, 7)
 _JOINT_POINTS, _JOINT_ORTHANTS = 500, 4000
 _LOG_DENSITY_NAMES = ("lp", "lp__")
-_MEASURED = (*COLUMNS, *(f"drift_{column}" for column in COLUMNS), "ess", "ess_quantile", "has_nan")
+_MEASURED = (
+    *COLUMNS,
+    *(f"drift_{column}" for column in COLUMNS),
+    *(f"single_{column}" for column in chain_drift.COLUMNS),
+    *("original_chain", "copy_chain", "ess", "ess_quantile", "has_nan"),
+)
 
 
 @documented
@@ -50,9 +58,9 @@ def diagnose(
 ) -> DiagnosisReport:
     """Check a fit, and say what failed, where, and what to try.
 
-    Every parameter, and ``lp`` from ``sample_stats``, is checked for chains that differ, drift,
-    a large R-hat-infinity, low local ESS and NaN. If all pass and 2 to 6 scalars vary, their
-    joint distribution is tested too.
+    Every parameter, and ``lp`` from ``sample_stats``, is checked for chains that differ or are
+    copies, drift, a large R-hat-infinity, low local ESS and NaN. If all pass and 2 to 6 scalars
+    vary, their joint distribution is tested too.
 
     Parameters
     ----------
@@ -104,7 +112,9 @@ def diagnose(
     joint_applies = len(varying) in _JOINT_COORDINATES
     level = alpha * (1 + 1e-9)
     drift_share = _DRIFT_SHARE + (0 if joint_applies else _JOINT_SHARE)
+    table |= _drift_columns(table, level * drift_share)
     failed = {
+        "copied_chains": ~np.isnan(table["copy_chain"]),
         "chains_differ": table["pvalue"] <= level * _CHAINS_SHARE,
         "drift": table["drift_pvalue"] <= level * drift_share,
         "large_rhat": table["statistic"] > threshold,
@@ -117,7 +127,7 @@ def diagnose(
         n_points = min(_JOINT_POINTS, _JOINT_ORTHANTS >> (len(varying) - 1))
         joint = joint_test(draws, list(varying), "all", None, n_points, n_permutations, generator)
 
-    flagged = _flagged(draws, table, failed)
+    flagged = flagged_table(draws, table, failed)
     if joint and joint.pvalue <= level * _JOINT_SHARE:
         row = {"reason": "dependence", "r_hat_inf": joint.statistic, "pvalue": joint.pvalue}
         label = f"joint({', '.join(joint.labels)})"
@@ -184,6 +194,7 @@ def _measure(
     for prefix, top in zip(("", "drift_"), tops, strict=True):
         pvalue = f"{prefix}pvalue"
         table[pvalue] = family_pvalue(table[f"{prefix}score"], table[pvalue], top_score=top)
+    table["single_pvalue"] = table["single_pvalue"] * np.count_nonzero(table["single_pvalue"] >= 0)
     return table
 
 
@@ -193,43 +204,24 @@ def _measure_block(
     ordering = order_draws(values)
     shape = values.shape[1:]
     tests = [(chains_of(*shape), by_chain), (halves_of(*shape), by_half)]
-    table, *tops = compare(values, ordering, tests)
-    return np.column_stack([table, *smallest_ess(ordering, shape[0]), ordering.has_nan]), *tops
+    ranks = doubled_midranks(ordering)
+    table, *tops = compare(values, ordering, ranks, tests)
+    columns = [table, chain_drift.chain_drift(values, ordering), find_copies(ranks, shape[0])]
+    return np.column_stack([*columns, *smallest_ess(ordering, shape[0]), ordering.has_nan]), *tops
 
 
-def _flagged(
-    draws: Draws, table: dict[str, np.ndarray], failed: dict[str, np.ndarray]
-) -> pd.DataFrame:
-    """List the failing rows: disagreeing chains first, then drift, low ESS and NaN."""
-    disagree = failed["chains_differ"] | failed["large_rhat"]
-    kinds = [disagree, failed["drift"], failed["low_ess"], failed["nan"]]
-    rank = np.select(kinds, range(len(kinds)), len(kinds))
-    severity = np.select(kinds[:3], [-table["statistic"], -table["drift_statistic"], table["ess"]])
-    rows = np.lexsort((severity, rank))[: np.count_nonzero(rank < len(kinds))]
-    chains = draws.coordinate(draws.core_dims[0]).tolist()
-    first_half = table["drift_chain"] == 0
+def _drift_columns(table: dict[str, np.ndarray], level: float) -> dict[str, np.ndarray]:
+    """Describe the halves of all chains together, unless only those of single chains differ."""
+    single = (table["single_pvalue"] <= level) & (table["drift_pvalue"] > level)
     own, other = table["drift_own_ecdf"], table["drift_other_ecdf"]
-    columns = {
-        "r_hat_inf": table["statistic"],
-        "pvalue": table["pvalue"],
-        "x": table["x"],
-        "quantile": table["quantile"],
-        "chain": table["chain"],
-        "chain_ecdf": table["own_ecdf"],
-        "others_ecdf": table["other_ecdf"],
-        "ess": table["ess"],
-        "ess_quantile": table["ess_quantile"],
-        "drift_pvalue": table["drift_pvalue"],
-        "drift_x": table["drift_x"],
-        "first_half_ecdf": np.where(first_half, own, other),
-        "second_half_ecdf": np.where(first_half, other, own),
+    first, second = np.where(table["drift_chain"] == 0, (own, other), (other, own))
+    return {
+        "drift_pvalue": np.where(single, table["single_pvalue"], table["drift_pvalue"]),
+        "drift_x": np.where(single, table["single_x"], table["drift_x"]),
+        "drift_chain": np.where(single, table["single_chain"], np.nan),
+        "first_half_ecdf": np.where(single, table["single_first_ecdf"], first),
+        "second_half_ecdf": np.where(single, table["single_second_ecdf"], second),
     }
-    reasons = [", ".join(r for r in REASONS if r in failed and failed[r][row]) for row in rows]
-    frame: dict[str, Any] = {"reason": pd.array(reasons, dtype=str)}
-    frame |= {name: values[rows] for name, values in columns.items()}
-    labels = [np.nan if np.isnan(at) else chains[int(at)] for at in frame["chain"]]
-    frame["chain"] = np.array(labels, dtype=object)
-    return pd.DataFrame(frame, draws.labels(rows))
 
 
 def _joint_note(draws: Draws, joint: MultivariateTestResult | None, applies: bool) -> str:

@@ -13,6 +13,10 @@ from .multivariate import MultivariateTestResult
 
 #: For each reason: what it means, and what to try.
 REASONS = {
+    "copied_chains": (
+        "Chains are copies of each other, so their agreement shows nothing",
+        "Give each chain its own seed, and check that no chain was loaded twice.",
+    ),
     "chains_differ": (
         "The chains differ by more than chance",
         "Look at plot_local_rhat for these. Run a longer warm-up, check for separate modes, and "
@@ -155,9 +159,12 @@ class DiagnosisReport:
             return "it has NaN or masked draws"
         if reason == "low_ess":
             return f"ESS {int(row['ess'])} at the {row['ess_quantile']:.0%} quantile"
+        if reason == "copied_chains":
+            return f"chain {row['copy_chain']} repeats chain {row['original_chain']} draw for draw"
         if reason == "drift":
+            where = "" if pd.isna(row["drift_chain"]) else f"in chain {row['drift_chain']}, "
             return (
-                f"{row['first_half_ecdf']:.1%} of the early draws and "
+                f"{where}{row['first_half_ecdf']:.1%} of the early draws and "
                 f"{row['second_half_ecdf']:.1%} of the late ones are at most "
                 f"{row['drift_x']:.4g} (p = {row['drift_pvalue']:.2g})"
             )

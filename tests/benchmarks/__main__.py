@@ -18,7 +18,7 @@ SECTIONS = {
     "store": [memory.store_rows],
     "samplers": [samplers.runner_rows],
     "power": [study.example_rows, study.long_run_rows, study.missed_tail_rows],
-    "level": [study.family_rows, study.chain_count_rows],
+    "level": [study.family_rows, study.chain_count_rows, study.single_chain_rows],
     "dependence": [study.correlation_rows, study.wishart_rows],
     "real-fits": [samplers.real_fit_rows],
 }

@@ -35,6 +35,14 @@ def altered(rho, change):
     return sample
 
 
+def drifting(*rises):
+    def sample(rng, shape):
+        trends = np.outer(rises, np.linspace(-0.5, 0.5, shape[1]))
+        return rng.standard_normal(shape) + trends[..., None]
+
+    return sample
+
+
 def started_at_zero(rng, shape):
     noise = rng.standard_normal(shape)
     noise[-1] *= 2
@@ -73,9 +81,9 @@ LONG_RUNS = {f"Converged: {name}": sample for name, sample in CONVERGED.items()}
     "One chain 25% too wide, AR(0.3)": altered(0.3, lambda chain: 1.25 * chain),
     "One chain shifted by 0.3 sd, AR(0.3)": altered(0.3, lambda chain: chain + 0.3),
     "One chain stuck for 100 draws": altered(0, stuck_for_a_while),
-    "All chains drift by 1 sd": lambda rng, shape: (
-        rng.standard_normal(shape) + np.linspace(0, 1, shape[1])[:, None]
-    ),
+    "All chains drift by 1 sd": drifting(1, 1, 1, 1),
+    "One chain drifts by 1.4 sd": drifting(0, 0, 0, 1.4),
+    "Two chains drift up by 0.6 sd, and two down": drifting(0.6, 0.6, -0.6, -0.6),
 }
 
 
@@ -168,6 +176,19 @@ def chain_count_rows(n_runs=4000):
             "{} × {}".format(*shape),
             *(percent(test.pvalue["a"].values <= 0.05, 1) for test in tests),
         )
+
+
+def single_chain_rows(n_runs=1000):
+    rng = np.random.default_rng(10)
+    yield "Drift found in a single chain, 10 parameters", *CONVERGED
+    for shape in [(2, 200), (4, 1000), (64, 200)]:
+        cells = []
+        for sample in CONVERGED.values():
+            pools = (sample(rng, (*shape, 1000)) for _ in range(n_runs // 100))
+            runs = (run for pool in pools for run in np.split(pool, 100, axis=-1))
+            chains = (alr.diagnose(run).flagged["drift_chain"] for run in runs)
+            cells.append(percent([chain.notna().any() for chain in chains], 1))
+        yield "{} × {}".format(*shape), *cells
 
 
 def correlation_rows(n_runs=500):

@@ -3,7 +3,14 @@ import pytest
 
 import arviz_localrhat as alr
 from arviz_localrhat import _progress
-from tests.chains import as_fit, autoregressive, labelled, one_correlated_chain, without_lowest
+from tests.chains import (
+    CONVERGED,
+    as_fit,
+    autoregressive,
+    labelled,
+    one_correlated_chain,
+    without_lowest,
+)
 from tests.definitions import stored_fit
 
 
@@ -60,6 +67,50 @@ def test_a_shared_trend_is_drift(rng, n_draws):
     assert "chains_differ" not in reasons(report)
     row = report.flagged.iloc[0]
     assert row["first_half_ecdf"] > row["second_half_ecdf"]
+    assert np.isnan(row["drift_chain"])
+
+
+@pytest.mark.parametrize("slopes", [(0, 0, 0.8, 0), (0.3, -0.3, 0.6, -0.3)])
+def test_drift_that_pooled_halves_hide_is_found_in_its_chain(rng, slopes):
+    data = labelled(a=rng.normal(size=(4, 1000, 50))).assign_coords(chain=list("pqrs"))
+    data["a"][..., 7] += np.outer(slopes, np.linspace(-1, 1, 1000))
+    report = alr.diagnose(data)
+    row = report.flagged.loc["a[7]"]
+    assert "drift" in row["reason"]
+    assert row["drift_chain"] == "r"
+    halves = (data["a"].values[2, :, 7] <= row["drift_x"]).reshape(2, -1).mean(axis=1)
+    assert (row["first_half_ecdf"], row["second_half_ecdf"]) == pytest.approx(halves)
+    assert f"a[7]: in chain r, {halves[0]:.1%} of the early draws" in str(report)
+
+
+@pytest.mark.parametrize("shape", [(2, 200), (4, 997), (64, 200)])
+@pytest.mark.parametrize("kind", CONVERGED)
+def test_no_single_chain_drifts_in_a_converged_run(rng, kind, shape):
+    report = alr.diagnose(CONVERGED[kind](rng, (*shape, 200)))
+    assert report.flagged["drift_chain"].isna().all()
+
+
+def test_copied_chains_are_named(rng):
+    data = labelled(a=rng.normal(size=(4, 1000, 3)), b=rng.random((4, 1000)) < 0.3)
+    data["a"][3, :, 1], data["b"][2] = data["a"][1, :, 1], data["b"][0]
+    data["a"][3, 1:, 2] = data["a"][1, 1:, 2]
+    report = alr.diagnose(data.assign_coords(chain=[1, 2, 3, 4]))
+    copied = report.flagged[report.flagged["reason"].str.contains("copied_chains")]
+    pairs = {label: (row["original_chain"], row["copy_chain"]) for label, row in copied.iterrows()}
+    assert pairs == {"a[1]": (2, 4), "b": (1, 3)}
+    assert "a[1]: chain 4 repeats chain 2 draw for draw" in str(report)
+
+
+def test_chains_from_one_seed_are_never_ok():
+    for seed in range(10):
+        chains = [np.random.default_rng(seed).normal(size=1000) for _ in range(4)]
+        assert "copied_chains" in reasons(alr.diagnose(chains))
+
+
+def test_chains_that_seldom_move_can_be_equal_by_chance(rng):
+    draws = np.zeros((4, 1000), int)
+    draws[:2, 500] = 1
+    assert alr.diagnose({"rare": draws, "a": rng.normal(size=(4, 1000))}).ok
 
 
 def test_dependence_is_tested_once_the_margins_pass(rng):
