@@ -9,7 +9,7 @@ from scipy import special
 
 from .ess import ESS_QUANTILES
 from .jit import kernel
-from .ordering import Ordering, values_at
+from .ordering import Ordering, quantile_positions, values_at
 
 #: What `chain_drift` reports of each parameter.
 COLUMNS = ("pvalue", "x", "chain", "first_ecdf", "second_ecdf")
@@ -36,7 +36,7 @@ def chain_drift(values: np.ndarray, ordering: Ordering) -> np.ndarray:
     batch[:half] = np.arange(half) // length
     batch[-half:] = n_batches + batch[:half]
     batch_of = (3 * n_batches * np.arange(n_chains)[:, None] + batch).ravel().astype(np.uint32)
-    positions = ((n_chains * n_draws - 1) * np.array(ESS_QUANTILES)).astype(np.int64)
+    positions = quantile_positions(n_chains * n_draws, np.array(ESS_QUANTILES))
     counts, peaks = np.empty((n_chains, 3, n_batches)), np.zeros((n_parameters, 5))
     _scan_halves(ordering.index, ordering.ends_tie, batch_of, positions, length, counts, peaks)
 

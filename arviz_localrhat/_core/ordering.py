@@ -71,6 +71,11 @@ def values_at(draws: np.ndarray, index: np.ndarray) -> np.ndarray:
     return draws[np.arange(len(draws))[:, None], *np.divmod(index, draws.shape[2])]
 
 
+def quantile_positions(size: int, quantiles: np.ndarray) -> np.ndarray:
+    """Return where pooled quantiles lie among `size` sorted draws, as NumPy's "lower" does."""
+    return np.floor((size - 1) * quantiles).astype(np.int64)
+
+
 def doubled_midranks(ordering: Ordering) -> np.ndarray:
     """For each draw, in its original place: the draws below it plus the draws not above it."""
     ranks = np.empty(ordering.index.shape, np.uint32)

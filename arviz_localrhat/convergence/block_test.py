@@ -151,11 +151,12 @@ def _chain_labels(draws: Draws, positions: Field) -> Field:
     labels = draws.coordinate(draws.core_dims[0])
     if any(is_lazy(at) or np.isnan(at).any() for at in positions.values()):
         labels = np.append(labels.astype(float if labels.dtype.kind in "iuf" else object), np.nan)
-    lookup = functools.partial(_look_up, labels)
+    lookup = functools.partial(look_up, labels)
     return {name: map_values(lookup, at, dtype=labels.dtype) for name, at in positions.items()}
 
 
-def _look_up(labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
+def look_up(labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Return the label at each position, and the last label for NaN."""
     return np.asarray(
         labels[np.where(np.isnan(positions), -1, positions).astype(int)], labels.dtype
     )

@@ -36,7 +36,7 @@ _JOINT_POINTS, _JOINT_ORTHANTS = 500, 4000
 _LOG_DENSITY_NAMES = ("lp", "lp__")
 _MEASURED = (
     *COLUMNS,
-    *(f"drift_{column}" for column in COLUMNS),
+    *(f"pooled_{column}" for column in COLUMNS),
     *(f"single_{column}" for column in chain_drift.COLUMNS),
     *("original_chain", "copy_chain", "ess", "ess_quantile", "has_nan"),
 )
@@ -191,10 +191,11 @@ def _measure(
         maxima = [n_permutations + 1] * 2
         field, tops = compute(*apply(draws, function, (len(_MEASURED),), maxima=maxima, effort=16))
     table = dict(zip(_MEASURED, draws.flatten(field).T, strict=True))
-    for prefix, top in zip(("", "drift_"), tops, strict=True):
+    for prefix, top in zip(("", "pooled_"), tops, strict=True):
         pvalue = f"{prefix}pvalue"
         table[pvalue] = family_pvalue(table[f"{prefix}score"], table[pvalue], top_score=top)
-    table["single_pvalue"] = table["single_pvalue"] * np.count_nonzero(table["single_pvalue"] >= 0)
+    n_tested = np.count_nonzero(~np.isnan(table["single_pvalue"]))
+    table["single_pvalue"] = table["single_pvalue"] * n_tested
     return table
 
 
@@ -212,12 +213,13 @@ def _measure_block(
 
 def _drift_columns(table: dict[str, np.ndarray], level: float) -> dict[str, np.ndarray]:
     """Describe the halves of all chains together, unless only those of single chains differ."""
-    single = (table["single_pvalue"] <= level) & (table["drift_pvalue"] > level)
-    own, other = table["drift_own_ecdf"], table["drift_other_ecdf"]
-    first, second = np.where(table["drift_chain"] == 0, (own, other), (other, own))
+    single = (table["single_pvalue"] <= level) & (table["pooled_pvalue"] > level)
+    own, other = table["pooled_own_ecdf"], table["pooled_other_ecdf"]
+    # The two "chains" of the pooled test are the halves.
+    first, second = np.where(table["pooled_chain"] == 0, (own, other), (other, own))
     return {
-        "drift_pvalue": np.where(single, table["single_pvalue"], table["drift_pvalue"]),
-        "drift_x": np.where(single, table["single_x"], table["drift_x"]),
+        "drift_pvalue": np.where(single, table["single_pvalue"], table["pooled_pvalue"]),
+        "drift_x": np.where(single, table["single_x"], table["pooled_x"]),
         "drift_chain": np.where(single, table["single_chain"], np.nan),
         "first_half_ecdf": np.where(single, table["single_first_ecdf"], first),
         "second_half_ecdf": np.where(single, table["single_second_ecdf"], second),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._data.draws import Draws
+from .block_test import look_up
 from .report import REASONS
 
 _COLUMNS = (
@@ -29,10 +30,8 @@ def flagged_table(
     rows = np.lexsort((severity, rank))[: np.count_nonzero(rank < len(kinds))]
     reasons = [", ".join(r for r in REASONS if r in failed and failed[r][row]) for row in rows]
     frame: dict[str, Any] = {"reason": pd.array(reasons, dtype=str)}
-    chains = draws.coordinate(draws.core_dims[0]).tolist()
+    chains = np.append(draws.coordinate(draws.core_dims[0]).astype(object), np.nan)
     for name in _COLUMNS:
-        frame[name] = table[_MEASURED_AS.get(name, name)][rows]
-        if name.endswith("chain"):
-            labels = [np.nan if np.isnan(at) else chains[int(at)] for at in frame[name]]
-            frame[name] = np.array(labels, dtype=object)
+        values = table[_MEASURED_AS.get(name, name)][rows]
+        frame[name] = look_up(chains, values) if name.endswith("chain") else values
     return pd.DataFrame(frame, draws.labels(rows))

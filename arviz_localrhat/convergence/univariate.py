@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .._checks import check_fractions, check_numbers, warn
 from .._core import ess, rhat
 from .._core.blocks import BlockFunction
+from .._core.ordering import quantile_positions
 from .._data.bridge import all_nan, apply
 from .._data.draws import Coords, Draws, Names, load
 from .._data.labelled import Field
@@ -122,7 +123,7 @@ def local_rhat(
         levels = (positions + 1) / size
     else:
         levels = check_fractions("quantiles", quantiles)
-        positions = np.floor((size - 1) * levels.ravel()).astype(np.int64)
+        positions = quantile_positions(size, levels.ravel())
     at_positions = functools.partial(rhat.rhat_at_positions, positions=positions, split=split)
     return _along(draws, at_positions if draws.comparable(split) else None, "quantile", levels)
 

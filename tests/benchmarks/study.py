@@ -140,6 +140,12 @@ def missed_tail_rows(n_runs=300):
         yield name, percent(tested), percent(diagnosed)
 
 
+def runs_of(sample, rng, shape, n_parameters, n_runs):
+    """Draw a pool of runs at a time, because short simulations are slow in Python."""
+    for _ in range(n_runs * n_parameters // 1000):
+        yield from np.split(sample(rng, (*shape, 1000)), 1000 // n_parameters, axis=-1)
+
+
 def family_rows(n_runs=(4000, 2000, 1000, 1000)):
     rng = np.random.default_rng(6)
     sizes = (1, 10, 100, 1000)
@@ -147,9 +153,7 @@ def family_rows(n_runs=(4000, 2000, 1000, 1000)):
     for name, sample in CONVERGED.items():
         cells = []
         for size, count in zip(sizes, n_runs, strict=True):
-            # A pool of draws at a time, because short simulations are slow in Python.
-            pools = (sample(rng, (4, 997, 1000)) for _ in range(count * size // 1000))
-            runs = (run for pool in pools for run in np.split(pool, 1000 // size, axis=-1))
+            runs = runs_of(sample, rng, (4, 997), size, count)
             tests = (alr.rhat_inf_test(run, n_permutations=99, rng=rng) for run in runs)
             cells.append(percent([test.pvalue_adjusted.min() <= 0.05 for test in tests], 1))
         yield name, *cells
@@ -184,8 +188,7 @@ def single_chain_rows(n_runs=1000):
     for shape in [(2, 200), (4, 1000), (64, 200)]:
         cells = []
         for sample in CONVERGED.values():
-            pools = (sample(rng, (*shape, 1000)) for _ in range(n_runs // 100))
-            runs = (run for pool in pools for run in np.split(pool, 100, axis=-1))
+            runs = runs_of(sample, rng, shape, 10, n_runs)
             chains = (alr.diagnose(run).flagged["drift_chain"] for run in runs)
             cells.append(percent([chain.notna().any() for chain in chains], 1))
         yield "{} × {}".format(*shape), *cells

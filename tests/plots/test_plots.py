@@ -111,8 +111,8 @@ def test_of_many_parameters_the_worst_are_shown(rng, name):
         figure = getattr(alr, name)(data, backend="matplotlib", **options).get_viz("figure")
     assert len(figure.axes) == 3
     assert figure.axes[0].get_title().startswith("x[321]")
+    assert "worst 3 of 500" in figure.get_suptitle()
     caption = figure.get_suptitle().replace("\n", " ")
-    assert "worst 3 of 500" in caption
     assert ("About 25 of 500 can leave" in caption) == name.endswith(("ecdf", "hist"))
 
 
