@@ -14,8 +14,8 @@ from .._data.lazy import compute
 from .._data.ranks import Ranks, load_ranks
 from ..convergence.thresholds import rhat_inf_threshold
 from ..convergence.univariate import rhat_inf_field
-from ..sbc._bands import uniformity_table
-from ..sbc._summary import failure_note
+from ..sbc.table import failure_note
+from ..sbc.uniformity import uniformity_table
 from ._figure import Figure
 
 

@@ -11,7 +11,7 @@ from .._core.chain_ranks import chain_ecdfs, thinned_chains
 from .._data.draws import Coords, Names
 from .._docs import documented
 from ..sbc import ecdf_band
-from ..sbc._ranks import Thin, check_thin
+from ..sbc.ranking import Thin, check_thin
 from ._figure import Figure
 from ._marks import GUIDE, Panel, band, broken, frame, key, line, padded
 from ._sources import chance_note, comparable_draws, flat_rhat_inf, why_undefined

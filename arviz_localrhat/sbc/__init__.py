@@ -1,11 +1,11 @@
 """Simulation-based calibration."""
 
-from ._bands import adjust_gamma, ecdf, ecdf_band, uniformity_test
-from ._coverage import coverage
-from ._pit import fractional_ranks, pit, ranks_to_pit
-from ._ranks import ranks
-from ._runner import run
-from ._summary import summary
+from .intervals import coverage
+from .ranking import ranks
+from .runner import run
+from .table import summary
+from .transforms import fractional_ranks, pit, ranks_to_pit
+from .uniformity import adjust_gamma, ecdf, ecdf_band, uniformity_test
 
 __all__ = [
     "adjust_gamma",

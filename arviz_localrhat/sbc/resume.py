@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._checks import counted, listing, warn
-from ._checkpoint import Checkpoint
-from ._simulation import Model, Record, simulate_only
+from .checkpoint import Checkpoint
+from .simulation import Model, Record, simulate_only
 
 
 def code_digest(model: Model) -> str:

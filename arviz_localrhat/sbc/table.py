@@ -11,8 +11,8 @@ from .._data.draws import Coords, Names
 from .._data.fits import open_fit
 from .._data.ranks import Ranks, failures_of, load_ranks
 from .._docs import documented
-from ._bands import uniformity_table
-from ._coverage import count_covered
+from .intervals import count_covered
+from .uniformity import uniformity_table
 
 # Standard errors beyond which a kind of miscalibration is named.
 _CLEAR = 2.5

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from ._simulation import Record
+from .simulation import Record
 
 FORMAT = "arviz_localrhat.sbc"
 VERSION = 1

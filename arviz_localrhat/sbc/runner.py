@@ -11,12 +11,12 @@ import xarray as xr
 
 from .._checks import Seed, check_count, counted, warn
 from .._progress import progress_bar
-from ._checkpoint import Checkpoint
-from ._ranks import Thin, check_thin
-from ._resume import code_digest, reusable
-from ._simulation import Model, Record, run_simulation
-from ._study import assemble, check_fits_in
-from ._summary import failure_note
+from .checkpoint import Checkpoint
+from .ranking import Thin, check_thin
+from .resume import code_digest, reusable
+from .simulation import Model, Record, run_simulation
+from .study import assemble, check_fits_in
+from .table import failure_note
 
 _MOST_SIMS = 1_000_000
 _EARLY_FAILURES = 5

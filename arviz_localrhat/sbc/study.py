@@ -11,8 +11,8 @@ from .._core.ranks import thin as thin_draws
 from .._data.labelled import Labelled
 from .._data.matching import pair
 from .._data.ranks import with_max_rank
-from ._ranks import Thin, choose_thinning
-from ._simulation import ESTIMATES, Record
+from .ranking import Thin, choose_thinning
+from .simulation import ESTIMATES, Record
 
 FORMAT_VERSION = 1
 
