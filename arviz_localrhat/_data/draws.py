@@ -15,6 +15,9 @@ from .labelled import Form, Labelled
 
 Names: TypeAlias = str | Sequence[str] | None
 Coords: TypeAlias = Mapping[Any, Any] | None
+Superchains: TypeAlias = str | Sequence[Any] | np.ndarray | xr.DataArray | None
+#: Samplers' own results share no base class, so any object may be a fit.
+FitLike: TypeAlias = object
 
 SAMPLE_DIMS = ("chain", "draw")
 
@@ -33,6 +36,12 @@ class Draws(Labelled):
     def n_draws(self) -> int:
         """The number of draws in each chain."""
         return self.core_shape[1]
+
+    def with_variable(self, name: Hashable, values: np.ndarray) -> "Draws":
+        """Return these draws with one more variable, last, from a (chain, draw) array."""
+        return Draws(
+            self.dataset.assign({name: (self.core_dims, values)}), self.core_dims, "dataset"
+        )
 
     def why_incomparable(self, split: bool = False) -> str | None:
         """Say why there are no chains to compare, if there are none."""
