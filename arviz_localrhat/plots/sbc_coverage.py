@@ -11,7 +11,7 @@ from .._docs import documented
 from ..sbc import coverage
 from ._figure import Figure
 from ._marks import MAIN, band, frame, guide, line, padded
-from ._sources import pvalue_text, shown_ranks
+from ._sbc import pvalue_text, shown_ranks
 
 
 @documented

@@ -13,7 +13,8 @@ from .._docs import documented
 from ..sbc import ecdf
 from ._figure import Figure
 from ._marks import ALARM, MAIN, band, frame, guide, line, padded, points
-from ._sources import chance_note, pvalue_text, shown_ranks
+from ._sbc import pvalue_text, shown_ranks
+from ._sources import chance_note
 
 
 @documented

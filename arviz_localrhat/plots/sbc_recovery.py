@@ -10,7 +10,7 @@ from .._data.draws import Coords, Names
 from .._docs import documented
 from ._figure import Figure
 from ._marks import ALARM, MAIN, broken, bulk_limits, frame, guide, line, off_axes, points
-from ._sources import shown_estimates
+from ._sbc import shown_estimates
 
 
 @documented
