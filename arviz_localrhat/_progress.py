@@ -6,7 +6,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ._core.blocks import on_progress
+from ._core.batch import on_progress
 from ._data.labelled import Labelled
 
 DELAY_SECONDS = 2.0
@@ -20,7 +20,7 @@ def progress_bar(description: str, shown: bool, **options: Any) -> Any:
 
 @contextlib.contextmanager
 def parameter_progress(data: Labelled, description: str, shown: bool) -> Iterator[None]:
-    """Count the parameters that `map_blocks` finishes, or dask's tasks for lazy data."""
+    """Count the parameters that `map_batches` finishes, or dask's tasks for lazy data."""
     if any(variable.chunks for variable in data.variables.values()):
         from tqdm.dask import TqdmCallback
 

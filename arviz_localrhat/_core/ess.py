@@ -7,8 +7,10 @@ draws, and only the lags that Geyer's rule asks for are computed.
 import numpy as np
 from scipy import fft
 
+from .batch import Batch, Columns
+from .geyer import add_pair, effective_size
 from .jit import kernel, popcount
-from .ordering import Ordering, order_draws
+from .ordering import Ordering
 
 MIN_DRAWS = 4
 #: 5%, 10%, ..., 95%.
@@ -19,9 +21,9 @@ _MOST_COUNTED_LAGS = 4096
 _NEEDS_MORE_LAGS = -1.0
 
 
-def local_ess(draws: np.ndarray, *, quantiles: np.ndarray) -> tuple[np.ndarray]:
-    """ESS of (parameter, chain, draw) values at pooled `quantiles`."""
-    return (indicator_ess(order_draws(draws), draws.shape[1], quantiles),)
+def local_ess(batch: Batch, *, quantiles: np.ndarray) -> Columns:
+    """Measure ``ess`` at the pooled `quantiles`."""
+    return {"ess": indicator_ess(batch.ordering, batch.n_chains, quantiles)}
 
 
 def indicator_ess(
@@ -126,7 +128,7 @@ def _scan_ess(
 
 @kernel
 def _geyer_ess(bits: np.ndarray, half: int, products: np.ndarray, means: np.ndarray) -> float:
-    """Sum autocorrelations in pairs while the pairs stay positive, forcing them to fall.
+    """Return the ESS of the indicator in `bits`, from as few lags as Geyer's rule needs.
 
     A half chain of h draws with mean μ has h·γ(t) = P(t) − (h + t)μ² + μ·E(t), where P(t) is
     the lagged product and E(t) counts the ones among its first t and its last t draws.
@@ -164,14 +166,12 @@ def _geyer_ess(bits: np.ndarray, half: int, products: np.ndarray, means: np.ndar
         if lag % 2 == 0:
             even = correlation
             continue
-        pair = even + correlation
-        if pair <= 0 or lag >= half - 3:
-            if even > 0 or pair >= 0:
-                total += even / 2
+        total, smallest_pair, ends = add_pair(
+            total, smallest_pair, even, correlation, lag >= half - 3
+        )
+        if ends:
             break
-        smallest_pair = min(pair, smallest_pair)
-        total += smallest_pair
-    return size / max(2 * total - 1, 1 / np.log10(size))
+    return effective_size(total, np.float64(size))
 
 
 @kernel

@@ -2,18 +2,23 @@
 
 import contextlib
 import functools
+import sys
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba.extending import intrinsic, is_jitted
 
 Kernel = Callable[..., Any]
 
 
 def kernel(function: Kernel) -> Any:
     """Compile on first use, release the GIL, and keep the machine code on disk if possible."""
+    # Numba's cache watches a kernel's own file only, so the files of its callees go in its name.
+    function.__qualname__ += f"_{_imported_kernels_checksum(function.__module__):x}"
     compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     # Numba raises when no cache folder is writable; each process then compiles for itself.
     with contextlib.suppress(RuntimeError):
@@ -40,6 +45,16 @@ def kernel_for(*argument_types: Any) -> Callable[[Kernel], Kernel]:
         return functools.wraps(function)(lambda *arguments: compiled()(*arguments))
 
     return decorate
+
+
+@functools.cache
+def _imported_kernels_checksum(module: str) -> int:
+    kernels = filter(is_jitted, vars(sys.modules[module]).values())
+    checksum = 0
+    for other in sorted({imported.__module__ for imported in kernels} - {module}):
+        source = Path(sys.modules[other].__file__ or "").read_bytes()
+        checksum = zlib.crc32(source, checksum ^ _imported_kernels_checksum(other))
+    return checksum
 
 
 def _popcount(_context: Any, word: Any) -> Any:

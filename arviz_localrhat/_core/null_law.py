@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from scipy import stats
 
-from .blocks import BLOCK_DRAWS
+from .batch import BATCH_DRAWS, Batch
 from .rhat import rhat_inf
 from .threads import run_jobs, slices
 
@@ -46,7 +46,8 @@ def _simulate(n_chains: int, n_draws: int) -> np.ndarray:
 
     def fill(part: slice) -> None:
         rng = np.random.default_rng([_SEED, part.start])
-        values[part] = rhat_inf(rng.random((part.stop - part.start, n_chains, n_draws)))[0]
+        draws = rng.random((part.stop - part.start, n_chains, n_draws))
+        values[part] = rhat_inf(Batch(draws))["rhat"]
 
-    run_jobs(fill, slices(len(values), BLOCK_DRAWS // size))
+    run_jobs(fill, slices(len(values), BATCH_DRAWS // size))
     return np.sort(values)

@@ -40,20 +40,26 @@ class Ordering(NamedTuple):
 
 def order_draws(draws: np.ndarray) -> Ordering:
     """Sort (parameter, chain, draw) values of any real dtype and memory layout."""
+    return pool_and_order(draws)[1]
+
+
+def pool_and_order(draws: np.ndarray) -> tuple[np.ndarray, Ordering]:
+    """Also return (parameter, draw index) float64 or int64 values that sort as the draws do."""
     n_parameters, n_chains, n_draws = draws.shape
-    shape = (n_parameters, n_chains * n_draws)
-    index_bits = max(shape[1] - 1, 1).bit_length()
-    # One allocation, which malloc then reuses for the next block without page faults.
-    scratch = np.empty((2, *shape), np.int64)
-    keys, words = scratch[0], scratch[1].view(np.uint64)
-    ordering = Ordering(
-        np.empty(shape, np.uint32), np.empty(shape, np.bool_), np.empty(n_parameters, np.bool_)
-    )
-    is_float = draws.dtype.kind == "f"
-    _pack(_as_64_bits(draws), is_float, index_bits, keys, words, ordering.has_nan)
+    index_bits = max(n_chains * n_draws - 1, 1).bit_length()
+    wide = _as_64_bits(draws)
+    # One allocation, which malloc then reuses for the next batch without page faults.
+    bits, words = np.empty((2, n_parameters, n_chains * n_draws), np.int64)
+    pooled, words = bits.view(wide.dtype), words.view(np.uint64)
+    _gather(wide.view(np.int64), bits)
+    index, ends_tie = np.empty(pooled.shape, np.uint32), np.empty(pooled.shape, np.bool_)
+    has_nan, unsettled = np.empty((2, n_parameters), np.bool_)
+    _pack(bits, pooled.dtype.kind == "f", index_bits, words, has_nan)
     words.sort(axis=1)
-    _unpack(words, keys, index_bits, ordering.index, ordering.ends_tie)
-    return ordering
+    _unpack(words, bits, index_bits, index, ends_tie, unsettled)
+    for row in np.flatnonzero(unsettled & ~has_nan):
+        _settle(pooled[row], index[row], ends_tie[row])
+    return pooled, Ordering(index, ends_tie, has_nan)
 
 
 def drop_draws(ordering: Ordering, dropped: np.ndarray) -> Ordering:
@@ -98,35 +104,33 @@ def _as_64_bits(draws: np.ndarray) -> np.ndarray:
         pooled = stats.rankdata(draws.reshape(len(draws), -1), axis=1)
         draws = pooled.reshape(draws.shape)
     if draws.dtype.kind == "f":
-        return draws.astype(np.float64, copy=False).view(np.int64)
+        return draws.astype(np.float64, copy=False)
     if draws.dtype.kind == "u" and draws.dtype.itemsize == 8:
         return (draws ^ np.uint64(2**63)).view(np.int64)
     return draws.astype(np.int64, copy=False)
 
 
-@kernel_for(
-    types.Array(types.int64, 3, "A", readonly=True, aligned=False),
-    types.boolean,
-    types.int64,
-    types.int64[:, ::1],
-    types.uint64[:, ::1],
-    types.boolean[::1],
-)
-def _pack(
-    bits: np.ndarray,
-    is_float: bool,
-    index_bits: int,
-    keys: np.ndarray,
-    words: np.ndarray,
-    has_nan: np.ndarray,
-) -> None:
-    """Fill `keys` with integers in the order of the values, and `words` with key and index.
+def _settle(values: np.ndarray, index: np.ndarray, ends_tie: np.ndarray) -> None:
+    """Sort the draws that share their leading bits with a neighbour by their whole values."""
+    shares_bits = ~(ends_tie & np.roll(ends_tie, 1))
+    members = index[shares_bits]
+    members = members[np.argsort(values[members], kind="stable")]
+    ascending = values[members]
+    index[shares_bits] = members
+    ends_tie[shares_bits] = np.append(ascending[1:] != ascending[:-1], True)
 
-    Keys are measured from the smallest, so a large offset costs no bits.
-    """
+
+@kernel_for(types.Array(types.int64, 3, "A", readonly=True, aligned=False), types.int64[:, ::1])
+def _gather(bits: np.ndarray, pooled: np.ndarray) -> None:
+    """Copy (parameter, chain, draw) words to contiguous rows."""
     n_parameters, n_chains, n_draws = bits.shape
-    size = n_chains * n_draws
     row_stride, chain_stride, draw_stride = bits.strides
+    if draw_stride == 8:
+        for row in range(n_parameters):
+            for chain in range(n_chains):
+                for draw in range(n_draws):
+                    pooled[row, np.uint64(chain * n_draws + draw)] = bits[row, chain, draw]
+        return
     for chain in range(n_chains):
         for draw in range(n_draws):
             # One draw lies too far from the next for the processor to foresee the read.
@@ -134,37 +138,49 @@ def _pack(
             for row in range(0, n_parameters + 1, 8):
                 prefetch(ahead + row * row_stride)
             for row in range(n_parameters):
-                keys[row, np.uint64(chain * n_draws + draw)] = bits[row, chain, draw]
+                pooled[row, np.uint64(chain * n_draws + draw)] = bits[row, chain, draw]
 
+
+@kernel
+def _pack(
+    bits: np.ndarray, is_float: bool, index_bits: int, words: np.ndarray, has_nan: np.ndarray
+) -> None:
+    """Fill `words` with a key in the order of the values, above the draw's index.
+
+    Keys are measured from the smallest, so a large offset costs no bits.
+    """
+    n_parameters, size = bits.shape
     for row in range(n_parameters):
         low, high = _MAGNITUDE, -_MAGNITUDE - 1
         for i in range(size):
-            key = keys[row, i]
+            key = bits[row, i]
             # Sign and magnitude to two's complement, which also ties -0.0 with 0.0.
             key = -(key & _MAGNITUDE) if is_float & (key < 0) else key
-            keys[row, i] = key
+            words[row, i] = key
             low = key if key < low else low
             high = key if key > high else high
         has_nan[row] = is_float & ((low < -_INFINITY) | (high > _INFINITY))
-        if has_nan[row]:
-            for i in range(size):
-                keys[row, i] = low
+        kept_bits = np.uint64(0) if has_nan[row] else ~np.uint64(0)
         shift = np.uint64(0)
         while np.uint64(high - low) >> shift >> np.uint64(64 - index_bits):
             shift += np.uint64(1)
         for i in range(size):
-            leading = np.uint64(keys[row, i] - low) >> shift
+            leading = ((words[row, i] - np.uint64(low)) >> shift) & kept_bits
             words[row, i] = leading << np.uint64(index_bits) | np.uint64(i)
 
 
 @kernel
 def _unpack(
-    words: np.ndarray, keys: np.ndarray, index_bits: int, index: np.ndarray, ends_tie: np.ndarray
+    words: np.ndarray,
+    bits: np.ndarray,
+    index_bits: int,
+    index: np.ndarray,
+    ends_tie: np.ndarray,
+    unsettled: np.ndarray,
 ) -> None:
-    """Read the order off the sorted words; settle each run of equal leading bits by its keys."""
+    """Read the order off the sorted words. Mark rows in which equal keys hide unequal values."""
     n_parameters, size = words.shape
     mask = np.uint64((1 << index_bits) - 1)
-    one = np.uint64(1)
     for row in range(n_parameters):
         for i in range(size):
             index[row, i] = words[row, i] & mask
@@ -174,35 +190,11 @@ def _unpack(
             ends_tie[row, i] = differs
             n_distinct += differs
         ends_tie[row, size - 1] = True
-        mixed = 0
+        hidden = 0
         for i in range(size - 1 if n_distinct < size else 0):
-            step = keys[row, index[row, i]] ^ keys[row, index[row, i + 1]]
-            mixed |= step & (np.int64(ends_tie[row, i]) - 1)
-        if not mixed:
-            continue
-
-        start = np.uint64(0)
-        mixed = 0
-        for last in range(np.uint64(size)):
-            mixed |= keys[row, index[row, last]] ^ keys[row, index[row, start]]
-            if ends_tie[row, last] & (mixed != 0):
-                # Shell sort: Numba's own sort would double the time to compile.
-                gap = last - start + one
-                while gap > one:
-                    gap = gap * np.uint64(4) // np.uint64(9) | one
-                    for i in range(start + gap, last + one):
-                        moving, hole = index[row, i], np.uint64(i)
-                        while (
-                            hole >= start + gap
-                            and keys[row, index[row, hole - gap]] > keys[row, moving]
-                        ):
-                            index[row, hole] = index[row, hole - gap]
-                            hole -= gap
-                        index[row, hole] = moving
-                for i in range(start, last):
-                    ends_tie[row, i] = keys[row, index[row, i]] != keys[row, index[row, i + one]]
-                mixed = 0
-            start = last + one if ends_tie[row, last] else start
+            step = bits[row, index[row, i]] ^ bits[row, index[row, i + 1]]
+            hidden |= step & (np.int64(ends_tie[row, i]) - 1)
+        unsettled[row] = hidden != 0
 
 
 @kernel

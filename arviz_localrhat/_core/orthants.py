@@ -5,10 +5,9 @@ draws. Points are handled in tiles, which keeps memory linear in the number of d
 """
 
 import threading
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from .dealing import Dealings
 from .jit import kernel, popcount
@@ -142,7 +141,9 @@ def _count_orthants(
 def _compare(ranks: np.ndarray, cuts: np.ndarray, inside: np.ndarray) -> None:
     inside[:] = 0
     for first in range(0, _WORD, 8):
-        eight: Any = to_fixed_tuple(ranks[first : first + 8], 8)  # type: ignore[call-arg]
+        # A tuple stays in registers, so the loop over the points vectorises.
+        r = ranks[first : first + 8]
+        eight = (r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7])
         for point in range(cuts.size):
             byte = 0
             for bit in range(8):

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from .blocks import map_blocks
+from .batch import Batch, Columns, map_batches
 from .ess import autocorrelation_time
-from .ordering import order_draws
 from .threads import run_jobs, slices
 
 _BLOCK = 2**18
@@ -37,10 +36,10 @@ def count_sides(truth: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.nd
 def correlation_times(draws: np.ndarray) -> np.ndarray:
     """Return (..., 3) autocorrelation times of (..., chain, draw) values."""
 
-    def times(block: np.ndarray) -> list[np.ndarray]:
-        return [autocorrelation_time(order_draws(block), block.shape[1])]
+    def times(batch: Batch) -> Columns:
+        return {"times": autocorrelation_time(batch.ordering, batch.n_chains)}
 
-    return map_blocks(times, draws, [(3,)])[0]
+    return map_batches(times, draws)["times"]
 
 
 def typical_time(times: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .batch import Batch, Columns
 from .jit import kernel
-from .ordering import Ordering, count_up_to, drop_draws, order_draws, values_at
+from .ordering import Ordering, count_up_to, drop_draws
 
 
 class Chains(NamedTuple):
@@ -70,57 +71,58 @@ def find_peak(ordering: Ordering, chains: Chains) -> Peak:
     return peak
 
 
-def rhat_inf(draws: np.ndarray, *, split: bool = False) -> tuple[np.ndarray]:
-    """R-hat-infinity of (parameter, chain, draw) values."""
-    return (find_peak(order_draws(draws), chains_of(*draws.shape[1:], split)).rhat,)
+def rhat_inf(batch: Batch, *, split: bool = False) -> Columns:
+    """Measure ``rhat``: R-hat-infinity."""
+    chains = chains_of(batch.n_chains, batch.n_draws, split)
+    return {"rhat": find_peak(batch.ordering, chains).rhat}
 
 
-def rhat_at_positions(
-    draws: np.ndarray, *, positions: np.ndarray, split: bool
-) -> tuple[np.ndarray]:
-    """Local R-hat at the order statistics `positions`, counted from 0."""
-    return (_curve(draws, split)[1][:, positions + 1],)
+def rhat_at_positions(batch: Batch, *, positions: np.ndarray, split: bool) -> Columns:
+    """Measure ``rhat``: local R-hat at the order statistics `positions`, counted from 0."""
+    return {"rhat": _curve(batch, split)[1][:, positions + 1]}
 
 
-def rhat_at_values(draws: np.ndarray, *, x: np.ndarray, split: bool) -> tuple[np.ndarray]:
-    """Local R-hat at the values `x`."""
-    ordering, curve = _curve(draws, split)
-    pooled = draws.reshape(len(draws), -1)
+def rhat_at_values(batch: Batch, *, x: np.ndarray, split: bool) -> Columns:
+    """Measure ``rhat``: local R-hat at the values `x`."""
+    ordering, curve = _curve(batch, split)
+    pooled = batch.values.reshape(batch.n_parameters, -1)
     counts = [
         count_up_to(np.zeros(1) if has_nan else row[index], x)
         for row, index, has_nan in zip(pooled, ordering.index, ordering.has_nan, strict=True)
     ]
-    return (np.take_along_axis(curve, np.array(counts), axis=1),)
+    return {"rhat": np.take_along_axis(curve, np.array(counts), axis=1)}
 
 
-def locate_peak(draws: np.ndarray, ordering: Ordering, peak: Peak, chains: Chains) -> np.ndarray:
-    """Describe each peak as (parameter, 5) values.
+def describe_peak(batch: Batch) -> Columns:
+    """Measure ``r_hat_inf``, and the value ``x`` and pooled ``quantile`` at which it is reached.
 
-    They are the value, the pooled quantile, the group furthest from the others there, that
-    group's ECDF and the mean ECDF of the others. Of two groups equally far out, the one with
-    fewer draws in the nearer tail is named.
+    ``chain`` is the chain furthest from the others there, ``chain_ecdf`` its ECDF and
+    ``others_ecdf`` the mean of theirs. Of two chains equally far out, the one with fewer draws in
+    the nearer tail is named. Without a peak, ``chain`` is -1 and the rest are NaN.
     """
-    index = drop_draws(ordering, chains.dropped).index
-    n_parameters, size = index.shape
-    counts = np.zeros((n_parameters, chains.n_chains), np.int64)
-    _count_below(index, chains.of_draw, peak.n_below, counts)
-    quantile = peak.n_below / size
-    excess = counts * chains.n_chains - peak.n_below[:, None]
-    lacks_tail = (excess < 0) == (quantile <= 0.5)[:, None]
-    furthest = np.argmax(2 * np.abs(excess) + lacks_tail, axis=1)
-    rows = np.arange(n_parameters)
-    own, n_draws = counts[rows, furthest], size // chains.n_chains
-    x = values_at(draws, index[rows, peak.n_below - 1][:, None])[:, 0]
-    others = (peak.n_below - own) / (size - n_draws)
-    place = np.stack([x, quantile, furthest, own / n_draws, others], axis=1)
-    return np.where(np.isnan(peak.rhat)[:, None], np.nan, place)
+    chains, index = chains_of(batch.n_chains, batch.n_draws), batch.ordering.index
+    rhat, n_below = find_peak(batch.ordering, chains)
+    furthest, own = np.empty((2, batch.n_parameters), np.int64)
+    _furthest_chain(
+        index, chains.of_draw, n_below, np.empty(batch.n_chains, np.int64), furthest, own
+    )
+    rows = np.arange(batch.n_parameters)
+    undefined = np.where(n_below, 0, np.nan)
+    return {
+        "r_hat_inf": rhat,
+        "x": batch.floats[rows, index[rows, n_below - 1]] + undefined,
+        "quantile": n_below / batch.size + undefined,
+        "chain": furthest,
+        "chain_ecdf": own / batch.n_draws + undefined,
+        "others_ecdf": (n_below - own) / max(batch.size - batch.n_draws, 1) + undefined,
+    }
 
 
-def _curve(draws: np.ndarray, split: bool) -> tuple[Ordering, np.ndarray]:
+def _curve(batch: Batch, split: bool) -> tuple[Ordering, np.ndarray]:
     """Return the ordering and (parameter, N + 1) R-hats: below all draws, then at each."""
-    chains = chains_of(*draws.shape[1:], split)
-    ordering = drop_draws(order_draws(draws), chains.dropped)
-    curve = np.ones((len(draws), ordering.index.shape[1] + 1))
+    chains = chains_of(batch.n_chains, batch.n_draws, split)
+    ordering = drop_draws(batch.ordering, chains.dropped)
+    curve = np.ones((batch.n_parameters, ordering.index.shape[1] + 1))
     counts = np.empty(chains.n_chains, np.int64)
     _scan_curve(ordering.index, ordering.ends_tie, chains.of_draw, counts, curve)
     curve[~ordering.varies()] = np.nan
@@ -181,9 +183,25 @@ def _scan_curve(
 
 
 @kernel
-def _count_below(
-    index: np.ndarray, chain_of: np.ndarray, n_below: np.ndarray, counts: np.ndarray
+def _furthest_chain(
+    index: np.ndarray,
+    chain_of: np.ndarray,
+    n_below: np.ndarray,
+    counts: np.ndarray,
+    furthest: np.ndarray,
+    own: np.ndarray,
 ) -> None:
-    for row in range(index.shape[0]):
+    """Find the chain whose count among the lowest `n_below` draws is furthest from the mean."""
+    n_parameters, size = index.shape
+    for row in range(n_parameters):
+        for chain in range(counts.size):
+            counts[chain] = 0
         for i in range(n_below[row]):
-            counts[row, chain_of[index[row, i]]] += 1
+            counts[chain_of[index[row, i]]] += 1
+        largest, furthest[row], own[row] = -1, -1, 0
+        for chain in range(counts.size if n_below[row] else 0):
+            excess = counts[chain] * counts.size - n_below[row]
+            lacks_tail = (excess < 0) == (2 * n_below[row] <= size)
+            distance = 2 * abs(excess) + lacks_tail
+            if distance > largest:
+                largest, furthest[row], own[row] = distance, chain, counts[chain]

@@ -3,8 +3,8 @@
 import contextlib
 import operator
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -67,32 +67,16 @@ def serial() -> Iterator[None]:
 def run_jobs(work: Callable[[Job], object], jobs: Sequence[Job], most: int | None = None) -> None:
     """Call `work` on each job, with at most `most` of them at a time.
 
-    The calling thread takes jobs too, and no thread outlives the call, so a later fork is safe.
+    No thread outlives the call, so a later fork is safe.
     """
-    remaining = iter(jobs)
-    lock = threading.Lock()
-    errors: list[BaseException] = []
-
-    def drain() -> None:
-        try:
-            while not errors:
-                with lock:
-                    job = next(remaining, None)
-                if job is None:
-                    return
-                work(job)
-        except BaseException as error:
-            errors.append(error)
-
     n_threads = 1 if len(jobs) < 2 else min(get_num_threads(), len(jobs), most or len(jobs))
-    helpers = [threading.Thread(target=drain) for _ in range(n_threads - 1)]
-    for helper in helpers:
-        helper.start()
-    drain()
-    for helper in helpers:
-        helper.join()
-    if errors:
-        raise errors[0]
+    if n_threads == 1:
+        for job in jobs:
+            work(job)
+        return
+    with ThreadPoolExecutor(n_threads) as pool:
+        # An error or an interrupt here cancels the jobs that have not started.
+        list(pool.map(work, jobs))
 
 
 def slices(size: int, step: int) -> list[slice]:

@@ -1,52 +1,58 @@
 """The one bridge from labelled data to the array code, eager or lazy."""
 
-import contextlib
 import functools
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from .._core.blocks import BLOCK_DRAWS, BlockFunction, map_blocks
+from .._core.batch import BATCH_DRAWS, Batch, BatchFunction, Columns, map_batches
 from .._core.threads import serial
 from .draws import Draws
 from .labelled import Field
-from .lazy import is_lazy, whole_chains
+from .lazy import compute, is_lazy, whole_chains
 
-_BATCH_DRAWS = 2**19
+_JOINED_DRAWS = 2**20
 
 
 def apply(
-    draws: Draws,
-    function: BlockFunction,
-    tail: tuple[int, ...] = (),
-    *,
-    maxima: Sequence[int] = (),
-    effort: int = 1,
-) -> tuple[Field, list[Any]]:
-    """Apply `function` to every parameter, as `map_blocks` does.
+    draws: Draws, function: BatchFunction, *, maxima: Collection[str] = (), effort: int = 1
+) -> dict[str, Field]:
+    """Apply `function` to every parameter, as `map_batches` does. Lazy data stays lazy."""
+    fields: dict[str, Field] = {}
+    for names, columns in _run(draws, function, maxima, effort):
+        for column, values in columns.items():
+            field = fields.setdefault(column, {})
+            if len(names) == 1:
+                field[names[0]] = values
+                continue
+            start = 0
+            for name in names:
+                stop = start + math.prod(draws.shapes[name])
+                field[name] = values[start:stop].reshape(draws.shapes[name] + values.shape[1:])
+                start = stop
+    return fields
 
-    Returns its first output as a field, and each of the `maxima` over all parameters.
-    """
-    field: Field = {}
-    tops: list[Any] = [np.full(length, -np.inf) for length in maxima]
-    run = functools.partial(map_blocks, function, tails=[tail], maxima=maxima, effort=effort)
-    for names, array in _batches(draws):
-        values, *batch_tops = _through_xarray(run, array, [tail, *((n,) for n in maxima)])
-        if math.prod(array.shape[:-2]):
-            axes = tuple(range(array.ndim - 2))
-            tops = [np.maximum(a, b.max(axes)) for a, b in zip(tops, batch_tops, strict=True)]
-        if len(names) == 1:
-            field[names[0]] = values
-            continue
-        start = 0
-        for name in names:
-            stop = start + math.prod(draws.shapes[name])
-            field[name] = values[start:stop].reshape(draws.shapes[name] + tail)
-            start = stop
-    return field, tops
+
+def measure(draws: Draws, functions: Sequence[BatchFunction], *, effort: int = 1) -> Columns:
+    """Return the columns of all `functions`, flat over the parameters, from one pass."""
+    parts = compute(list(_run(draws, functools.partial(_all_columns, functions), (), effort)))
+    pieces: dict[str, list[np.ndarray]] = {}
+    for names, columns in parts:
+        n_leading = len(draws.shapes[names[0]]) if len(names) == 1 else 1
+        for column, values in columns.items():
+            flat_shape = (math.prod(values.shape[:n_leading]), *values.shape[n_leading:])
+            pieces.setdefault(column, []).append(values.reshape(flat_shape))
+    joined = {column: np.concatenate(values) for column, values in pieces.items()}
+    done = [name for names, _ in parts for name in names]
+    if done == list(draws.names):
+        return joined
+    place = {name: number for number, name in enumerate(draws.names)}
+    variable_of = np.repeat([place[n] for n in done], [math.prod(draws.shapes[n]) for n in done])
+    order = np.argsort(variable_of, kind="stable")
+    return {column: values[order] for column, values in joined.items()}
 
 
 def all_nan(draws: Draws, tail: tuple[int, ...] = ()) -> Field:
@@ -62,7 +68,19 @@ def elementwise(function: Callable[[np.ndarray], np.ndarray], values: Any) -> An
     return result if np.ndim(result) else float(result)
 
 
-def _batches(draws: Draws) -> Iterator[tuple[list[Hashable], Any]]:
+def _all_columns(functions: Sequence[BatchFunction], batch: Batch) -> Columns:
+    return {name: values for function in functions for name, values in function(batch).items()}
+
+
+def _run(
+    draws: Draws, function: BatchFunction, maxima: Collection[str], effort: int
+) -> Iterator[tuple[list[Hashable], Columns]]:
+    run = functools.partial(map_batches, function, maxima=maxima, effort=effort)
+    for names, array in _joined_variables(draws):
+        yield names, _run_lazily(run, whole_chains(array)) if is_lazy(array) else run(array)
+
+
+def _joined_variables(draws: Draws) -> Iterator[tuple[list[Hashable], Any]]:
     """Yield (..., chain, draw) arrays. Small variables are joined, to share one call's cost."""
     waiting: dict[np.dtype, dict[Hashable, np.ndarray]] = {}
     held: dict[np.dtype, int] = {}
@@ -71,43 +89,44 @@ def _batches(draws: Draws) -> Iterator[tuple[list[Hashable], Any]]:
         arrays = waiting.pop(dtype)
         del held[dtype]
         if len(arrays) == 1:
-            return list(arrays), *arrays.values()  # type: ignore[return-value]
+            return list(arrays), next(iter(arrays.values()))
         rows = [array.reshape(-1, *draws.core_shape) for array in arrays.values()]
         return list(arrays), np.concatenate(rows)
 
     for name in draws.names:
         array = draws.core_last(name)
-        if is_lazy(array):
-            yield [name], whole_chains(array)
-        elif array.size > 2 * BLOCK_DRAWS:
+        if is_lazy(array) or array.size > 2 * BATCH_DRAWS:
             yield [name], array
-        else:
-            waiting.setdefault(array.dtype, {})[name] = array
-            held[array.dtype] = held.get(array.dtype, 0) + array.size
-            if held[array.dtype] >= _BATCH_DRAWS:
-                yield joined(array.dtype)
+            continue
+        waiting.setdefault(array.dtype, {})[name] = array
+        held[array.dtype] = held.get(array.dtype, 0) + array.size
+        if held[array.dtype] >= _JOINED_DRAWS:
+            yield joined(array.dtype)
     yield from map(joined, list(waiting))
 
 
-def _through_xarray(
-    run: Callable[[np.ndarray], tuple[np.ndarray, ...]], array: Any, tails: list[tuple[int, ...]]
-) -> list[Any]:
+def _run_lazily(run: Callable[[np.ndarray], Columns], array: Any) -> Columns:
+    layout = run(np.empty((0, *array.shape[-2:])))
+    new_dims = [
+        {f"{name}_{axis}": size for axis, size in enumerate(column.shape[1:])}
+        for name, column in layout.items()
+    ]
     dims = [f"axis_{axis}" for axis in range(array.ndim)]
-    new = [{f"new_{i}_{axis}": n for axis, n in enumerate(tail)} for i, tail in enumerate(tails)]
     outputs = xr.apply_ufunc(
-        functools.partial(_call, run, is_lazy(array)),
+        functools.partial(_task, run, list(layout)),
         xr.Variable(dims, array),
         input_core_dims=[dims[-2:]],
-        output_core_dims=[list(sizes) for sizes in new],
+        output_core_dims=[list(sizes) for sizes in new_dims],
         dask="parallelized",
-        output_dtypes=[float] * len(tails),
-        dask_gufunc_kwargs={"output_sizes": {dim: n for s in new for dim, n in s.items()}},
+        output_dtypes=[column.dtype for column in layout.values()],
+        dask_gufunc_kwargs={"output_sizes": {d: n for s in new_dims for d, n in s.items()}},
     )
-    return [output.data for output in (outputs if len(tails) > 1 else [outputs])]
+    outputs = outputs if len(layout) > 1 else [outputs]
+    return {name: output.data for name, output in zip(layout, outputs, strict=True)}
 
 
-def _call(run: Callable[[np.ndarray], tuple[np.ndarray, ...]], in_dask: bool, array: Any) -> Any:
+def _task(run: Callable[[np.ndarray], Columns], names: list[str], array: Any) -> Any:
     # Dask already runs one task per core.
-    with serial() if in_dask else contextlib.nullcontext():
-        outputs = run(np.asarray(array))
-    return outputs if len(outputs) > 1 else outputs[0]
+    with serial():
+        columns = run(np.asarray(array))
+    return tuple(columns[name] for name in names) if len(names) > 1 else columns[names[0]]

@@ -73,10 +73,16 @@ def map_values(function: Callable[..., np.ndarray], *arrays: Any, dtype: Any, **
     return dask.array.map_blocks(function, *map(dask.array.asarray, arrays), meta=meta, **whole)
 
 
-def compute(field: dict[Any, Any], others: list[Any]) -> tuple[dict[Any, Any], list[Any]]:
-    """Compute arrays in one pass over the data that they share."""
-    if not any(map(is_lazy, field.values())):
-        return field, others
+def compute(nested: Any) -> Any:
+    """Compute the arrays in nested lists and dicts, in one pass over the data that they share."""
+    if not _holds_lazy(nested):
+        return nested
     import dask
 
-    return dask.compute(field, others)
+    return dask.compute(nested)[0]
+
+
+def _holds_lazy(nested: Any) -> bool:
+    if isinstance(nested, dict):
+        nested = list(nested.values())
+    return any(map(_holds_lazy, nested)) if isinstance(nested, list | tuple) else is_lazy(nested)

@@ -1,17 +1,16 @@
 """A permutation test of R-hat-infinity that holds its level under autocorrelation."""
 
 import functools
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._checks import Seed, check_count
+from .._core.batch import Batch, Columns
 from .._core.dealing import Dealings, autocorrelation, deal_to_chains
-from .._core.ordering import Ordering, doubled_midranks, order_draws
 from .._core.permutation import block_test, family_pvalue
-from .._core.rhat import Chains, chains_of, find_peak, locate_peak
+from .._core.rhat import describe_peak
 from .._data.bridge import all_nan, apply
 from .._data.draws import Coords, Draws, Names, load
 from .._data.labelled import Field
@@ -20,8 +19,6 @@ from .._docs import documented
 
 N_PERMUTATIONS = 399
 MOST_PERMUTATIONS = 99_999
-#: What `compare` reports of each parameter.
-COLUMNS = ("statistic", "pvalue", "score", "x", "quantile", "chain", "own_ecdf", "other_ecdf")
 
 
 @dataclass(frozen=True)
@@ -107,17 +104,18 @@ def compute_fields(
     if not draws.comparable():
         return {name: all_nan(draws) for name in (*names, "pvalue_adjusted")}
     dealings = deal_to_chains(*draws.core_shape, n_permutations, np.random.default_rng(rng))
-    function = functools.partial(_test_block, dealings=dealings)
-    table, (top,) = apply(draws, function, (len(COLUMNS),), maxima=[n_permutations + 1], effort=8)
-    fields = {
-        column: {name: values[..., COLUMNS.index(column)] for name, values in table.items()}
-        for column in (*names, "score")
-    }
+    function = functools.partial(_test_batch, dealings=dealings)
+    fields = apply(draws, function, maxima=["top_score"], effort=8)
+    tops = (
+        top.max(axis=tuple(range(top.ndim - 1))) for top in fields["top_score"].values() if top.size
+    )
+    top = functools.reduce(np.maximum, tops, np.full(n_permutations + 1, -np.inf))
+    fields["statistic"] = fields["r_hat_inf"]
     fields["pvalue_adjusted"] = {
         name: map_values(family_pvalue, score, fields["pvalue"][name], dtype=float, top_score=top)
-        for name, score in fields.pop("score").items()
+        for name, score in fields["score"].items()
     }
-    return fields
+    return {name: fields[name] for name in (*names, "pvalue_adjusted")}
 
 
 def check_permutations(n_permutations: int) -> int:
@@ -125,31 +123,14 @@ def check_permutations(n_permutations: int) -> int:
     return check_count("n_permutations", n_permutations, 19, MOST_PERMUTATIONS)
 
 
-def compare(
-    values: np.ndarray,
-    ordering: Ordering,
-    ranks: np.ndarray,
-    tests: Sequence[tuple[Chains, Dealings]],
-) -> tuple[np.ndarray, ...]:
-    """Return the (parameter, COLUMNS) tables of the tests side by side, then their top scores."""
-    correlation = autocorrelation(ranks, values.shape[1])
-    columns, tops = [], []
-    for groups, dealings in tests:
-        peak = find_peak(ordering, groups)
-        test = block_test(ordering, dealings, correlation)
-        columns += [peak.rhat, test.pvalue, test.score, locate_peak(values, ordering, peak, groups)]
-        tops.append(test.top_score)
-    return np.column_stack(columns), *tops
-
-
-def _test_block(values: np.ndarray, *, dealings: Dealings) -> tuple[np.ndarray, ...]:
-    ordering, tests = order_draws(values), [(chains_of(*values.shape[1:]), dealings)]
-    return compare(values, ordering, doubled_midranks(ordering), tests)
+def _test_batch(batch: Batch, *, dealings: Dealings) -> Columns:
+    test = block_test(batch.ordering, dealings, autocorrelation(batch.ranks, batch.n_chains))
+    return describe_peak(batch) | test._asdict()
 
 
 def _chain_labels(draws: Draws, positions: Field) -> Field:
     labels = draws.coordinate(draws.core_dims[0])
-    if any(is_lazy(at) or np.isnan(at).any() for at in positions.values()):
+    if any(is_lazy(at) or not np.all(at >= 0) for at in positions.values()):
         labels = np.append(labels.astype(float if labels.dtype.kind in "iuf" else object), np.nan)
     lookup = functools.partial(look_up, labels)
     return {name: map_values(lookup, at, dtype=labels.dtype) for name, at in positions.items()}

@@ -10,19 +10,18 @@ import pandas as pd
 
 from .._checks import Seed, check_level, counted, listing
 from .._core import chain_drift
+from .._core.batch import Batch, Columns
 from .._core.copies import find_copies
-from .._core.dealing import Dealings, deal_to_chains, deal_to_halves
+from .._core.dealing import Dealings, autocorrelation, deal_to_chains
 from .._core.ess import smallest_ess
-from .._core.ordering import doubled_midranks, order_draws
-from .._core.permutation import family_pvalue
-from .._core.rhat import chains_of, halves_of
-from .._data.bridge import apply
+from .._core.permutation import block_test, family_pvalue
+from .._core.rhat import describe_peak
+from .._data.bridge import measure
 from .._data.draws import Coords, Draws, Names, load
 from .._data.fits import open_fit, sampler_statistic
-from .._data.lazy import compute
 from .._docs import documented
 from .._progress import parameter_progress
-from .block_test import COLUMNS, MOST_PERMUTATIONS, N_PERMUTATIONS, compare
+from .block_test import MOST_PERMUTATIONS, N_PERMUTATIONS
 from .flagged import flagged_table
 from .multivariate import MultivariateTestResult, joint_test
 from .report import DiagnosisReport
@@ -34,6 +33,7 @@ _SMALLEST_ALPHA = 1e-4
 _JOINT_COORDINATES = range(2, 7)
 _JOINT_POINTS, _JOINT_ORTHANTS = 500, 4000
 _LOG_DENSITY_NAMES = ("lp", "lp__")
+COLUMNS = ("statistic", "pvalue", "score", "x", "quantile", "chain", "own_ecdf", "other_ecdf")
 _MEASURED = (
     *COLUMNS,
     *(f"pooled_{column}" for column in COLUMNS),
@@ -182,33 +182,32 @@ def _measure(
     if draws.why_incomparable():
         unknown = np.full(draws.n_parameters, np.nan)
         return dict.fromkeys(_MEASURED, unknown) | {"has_nan": np.ones(draws.n_parameters)}
-    function = functools.partial(
-        _measure_block,
-        by_chain=deal_to_chains(*draws.core_shape, n_permutations, rng),
-        by_half=deal_to_halves(*draws.core_shape, n_permutations, rng),
-    )
+    dealings = deal_to_chains(*draws.core_shape, n_permutations, rng)
     with parameter_progress(draws, "Checking", progressbar):
-        maxima = [n_permutations + 1] * 2
-        field, tops = compute(*apply(draws, function, (len(_MEASURED),), maxima=maxima, effort=16))
-    table = dict(zip(_MEASURED, draws.flatten(field).T, strict=True))
-    for prefix, top in zip(("", "pooled_"), tops, strict=True):
-        pvalue = f"{prefix}pvalue"
-        table[pvalue] = family_pvalue(table[f"{prefix}score"], table[pvalue], top_score=top)
+        table = measure(draws, [functools.partial(_measure_batch, dealings=dealings)], effort=16)
     n_tested = np.count_nonzero(~np.isnan(table["single_pvalue"]))
+    table["pvalue"] = family_pvalue(table["score"], table["pvalue"], top_score=table["top"].max(0))
     table["single_pvalue"] = table["single_pvalue"] * n_tested
-    return table
+    return dict.fromkeys(_MEASURED, np.ones(draws.n_parameters)) | table
 
 
-def _measure_block(
-    values: np.ndarray, *, by_chain: Dealings, by_half: Dealings
-) -> tuple[np.ndarray, ...]:
-    ordering = order_draws(values)
-    shape = values.shape[1:]
-    tests = [(chains_of(*shape), by_chain), (halves_of(*shape), by_half)]
-    ranks = doubled_midranks(ordering)
-    table, *tops = compare(values, ordering, ranks, tests)
-    columns = [table, chain_drift.chain_drift(values, ordering), find_copies(ranks, shape[0])]
-    return np.column_stack([*columns, *smallest_ess(ordering, shape[0]), ordering.has_nan]), *tops
+def _measure_batch(batch: Batch, *, dealings: Dealings) -> Columns:
+    peak, ordering = describe_peak(batch), batch.ordering
+    test = block_test(ordering, dealings, autocorrelation(batch.ranks, batch.n_chains))
+    drift = chain_drift.chain_drift(batch.values, ordering).T
+    original, copy = find_copies(batch.ranks, batch.n_chains).T
+    ess, ess_quantile = smallest_ess(ordering, batch.n_chains)
+    return (
+        peak
+        | {
+            f"single_{name}": values
+            for name, values in zip(chain_drift.COLUMNS, drift, strict=True)
+        }
+        | {"statistic": peak["r_hat_inf"], "pvalue": test.pvalue, "score": test.score}
+        | {"own_ecdf": peak["chain_ecdf"], "other_ecdf": peak["others_ecdf"]}
+        | {"top": np.tile(test.top_score, (batch.n_parameters, 1)), "has_nan": ordering.has_nan}
+        | {"original_chain": original, "copy_chain": copy, "ess": ess, "ess_quantile": ess_quantile}
+    )
 
 
 def _drift_columns(table: dict[str, np.ndarray], level: float) -> dict[str, np.ndarray]:

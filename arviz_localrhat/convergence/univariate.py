@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._checks import check_fractions, check_numbers, warn
 from .._core import ess, rhat
-from .._core.blocks import BlockFunction
+from .._core.batch import BatchFunction
 from .._core.ordering import quantile_positions
 from .._data.bridge import all_nan, apply
 from .._data.draws import Coords, Draws, Names, load
@@ -63,7 +63,7 @@ def rhat_inf_field(draws: Draws, split: bool) -> Field:
     """Compute R-hat-infinity of draws that are loaded already."""
     if not draws.comparable(split):
         return all_nan(draws)
-    return apply(draws, functools.partial(rhat.rhat_inf, split=bool(split)))[0]
+    return apply(draws, functools.partial(rhat.rhat_inf, split=bool(split)))["rhat"]
 
 
 @documented
@@ -170,9 +170,8 @@ def local_ess(
     return _along(draws, at_levels, "quantile", levels)
 
 
-def _along(draws: Draws, function: BlockFunction | None, dim: str, labels: np.ndarray) -> Any:
-    tail = (labels.size,)
-    field = apply(draws, function, tail)[0] if function else all_nan(draws, tail)
+def _along(draws: Draws, function: BatchFunction | None, dim: str, labels: np.ndarray) -> Any:
+    (field,) = apply(draws, function).values() if function else [all_nan(draws, (labels.size,))]
     if not labels.ndim:
         return draws.wrap({name: values[..., 0] for name, values in field.items()})
     return draws.wrap(field, **{dim: labels})

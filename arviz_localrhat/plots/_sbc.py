@@ -1,6 +1,5 @@
 """What the SBC plots share: the parameters to show, and the words for their results."""
 
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -38,7 +38,7 @@ def threshold_for(n_chains: int, given: float | None) -> float:
 
 def flat_rhat_inf(draws: Draws, split: bool = False) -> np.ndarray:
     """Return R-hat-infinity of each parameter."""
-    return draws.flatten(compute(rhat_inf_field(draws, split), [])[0])
+    return draws.flatten(compute(rhat_inf_field(draws, split)))
 
 
 def why_undefined(values: np.ndarray) -> str:

@@ -11,9 +11,8 @@ import numpy as np
 import xarray as xr
 
 from .._checks import listing
-from .._core.blocks import map_blocks
+from .._core.batch import Batch, Columns, map_batches
 from .._core.ess import autocorrelation_time, smallest_ess
-from .._core.ordering import order_draws
 from .._core.rhat import chains_of, find_peak
 from .._core.threads import serial
 from .._data.draws import SAMPLE_DIMS
@@ -170,17 +169,18 @@ def _summarise(record: Record, draws: np.ndarray, rng: np.random.Generator) -> N
     with np.errstate(invalid="ignore", over="ignore"):
         moments = [pooled.mean(axis=1), pooled.std(axis=1, ddof=min(pooled.shape[1] - 1, 1))]
         record.estimates = np.stack([*moments, *np.quantile(pooled, _QUANTILES, axis=1)], axis=1)
-    record.times, rhat, ess = map_blocks(_convergence, draws, [(3,), (), ()])
+    measured = map_batches(_convergence, draws)
+    record.times, rhat, ess = measured["times"], measured["rhat"], measured["ess"]
     record.rhat_inf, record.min_ess = float(np.fmax.reduce(rhat)), float(np.fmin.reduce(ess))
 
 
-def _convergence(values: np.ndarray) -> tuple[np.ndarray, ...]:
-    _, n_chains, n_draws = values.shape
-    ordering = order_draws(values)
-    rhat = np.full(len(values), np.nan)
+def _convergence(batch: Batch) -> Columns:
+    ordering, n_chains, n_draws = batch.ordering, batch.n_chains, batch.n_draws
+    rhat = np.full(batch.n_parameters, np.nan)
     if n_draws >= (4 if n_chains == 1 else 2):
         rhat = find_peak(ordering, chains_of(n_chains, n_draws, n_chains == 1)).rhat
-    return autocorrelation_time(ordering, n_chains), rhat, smallest_ess(ordering, n_chains)[0]
+    times = autocorrelation_time(ordering, n_chains)
+    return {"times": times, "rhat": rhat, "ess": smallest_ess(ordering, n_chains)[0]}
 
 
 def _layout(variables: Mapping[Hashable, xr.DataArray]) -> list[dict[str, Any]]:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .._core.ordering import count_up_to, doubled_midranks, order_draws
+from .._core.batch import Batch, Columns
+from .._core.ordering import count_up_to
 from .._core.ranks import count_sides
 from .._data.bridge import apply
 from .._data.draws import SAMPLE_DIMS, Coords, Names, load
@@ -113,7 +114,7 @@ def fractional_ranks(
            [0.625, 0.625]])
     """
     draws = load(data, group, var_names, filter_vars, coords, sample_dims)
-    field, _ = apply(draws, _fractional_block, draws.core_shape)
+    field = apply(draws, _fractions)["fractions"]
     variables = {
         name: xr.Variable(dims + draws.core_dims, field[name]).transpose(
             *draws.variables[name].dims
@@ -124,11 +125,10 @@ def fractional_ranks(
     return result[0] if draws.form == "array" and np.ndim(data) == 1 else result
 
 
-def _fractional_block(values: np.ndarray) -> tuple[np.ndarray]:
-    ordering = order_draws(values)
-    ranks = (doubled_midranks(ordering) + 1.0) / (2 * ordering.index.shape[1])
-    ranks[ordering.has_nan] = np.nan
-    return (ranks.reshape(values.shape),)
+def _fractions(batch: Batch) -> Columns:
+    fractions = (batch.ranks + 1.0) / (2 * batch.size)
+    fractions[batch.ordering.has_nan] = np.nan
+    return {"fractions": fractions.reshape(batch.values.shape)}
 
 
 def _is_shared(observed: Any, replicates: Any) -> bool:

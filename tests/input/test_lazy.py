@@ -80,12 +80,14 @@ def test_whole_fit_functions_accept_lazy_data(data):
 def test_no_threads_are_started_inside_dask(rng, monkeypatch):
     seen, original = set(), rhat.rhat_inf
 
-    def spy(draws, split):
+    def spy(batch, split):
         seen.add((threading.get_ident(), alr.get_num_threads()))
-        return original(draws, split=split)
+        return original(batch, split=split)
 
     monkeypatch.setattr(rhat, "rhat_inf", spy)
-    alr.rhat_inf(labelled(a=graded(rng, 200, n_draws=500)).chunk()).compute(scheduler="sync")
+    result = alr.rhat_inf(labelled(a=graded(rng, 200, n_draws=500)).chunk())
+    seen.clear()
+    result.compute(scheduler="sync")
     assert seen == {(threading.get_ident(), 1)}
 
 
