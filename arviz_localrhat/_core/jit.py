@@ -15,15 +15,20 @@ from numba.extending import intrinsic, is_jitted
 Kernel = Callable[..., Any]
 
 
-def kernel(function: Kernel) -> Any:
+def kernel(function: Kernel, **options: Any) -> Any:
     """Compile on first use, release the GIL, and keep the machine code on disk if possible."""
     # Numba's cache watches a kernel's own file only, so the files of its callees go in its name.
     function.__qualname__ += f"_{_imported_kernels_checksum(function.__module__):x}"
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # Numba raises when no cache folder is writable; each process then compiles for itself.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
     return compiled
+
+
+def summing_kernel(function: Kernel) -> Any:
+    """Like `kernel`, but free to add floats in any order, so that sums are vectorised."""
+    return kernel(function, fastmath={"reassoc", "contract"})
 
 
 def inlined(function: Kernel) -> Any:
