@@ -1,25 +1,31 @@
 """The one door for MCMC draws: convert, select and check."""
 
-import re
-from collections.abc import Hashable, Mapping, Sequence
+import contextlib
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import arviz as az
 import numpy as np
 import xarray as xr
 
-from .._checks import SelectionError, check_choice, counted, listing, warn
+from .._checks import counted, listing, warn
 from .._core.ordering import MAX_DRAWS
-from .fits import UNNAMED, from_array, from_mapping, groups_of, open_fit, read_group
+from .group import Group
 from .labelled import Form, Labelled
+from .readers import open_source
+from .readers.source import SAMPLE_DIMS, Layout, Source
+from .sample_dims import find_sample_dims, with_sample_dims
+from .selection import Coords, Names, Positions, as_list, choose, select, take_coords, take_rows
+from .statistics import KNOWN_NAMES, STAN_COLUMNS, STATISTICS_GROUPS, find_statistics
 
-Names: TypeAlias = str | Sequence[str] | None
-Coords: TypeAlias = Mapping[Any, Any] | None
-Superchains: TypeAlias = str | Sequence[Any] | np.ndarray | xr.DataArray | None
+__all__ = ["Coords", "Names", "select", "with_sample_dims"]
+
 #: Samplers' own results share no base class, so any object may be a fit.
 FitLike: TypeAlias = object
+Superchains: TypeAlias = str | Sequence[Any] | np.ndarray | xr.DataArray | None
 
-SAMPLE_DIMS = ("chain", "draw")
+#: The row labels of the log-density: the second is for fits with a variable called ``lp``.
+LP_LABELS = ("lp", "lp (sample_stats)")
 
 
 class Draws(Labelled):
@@ -39,9 +45,8 @@ class Draws(Labelled):
 
     def with_variable(self, name: Hashable, values: np.ndarray) -> "Draws":
         """Return these draws with one more variable, last, from a (chain, draw) array."""
-        return Draws(
-            self.dataset.assign({name: (self.core_dims, values)}), self.core_dims, "dataset"
-        )
+        variables = self.variables | {name: xr.Variable(self.core_dims, values)}
+        return Draws(self.group.holding(variables), self.core_dims, "dataset")
 
     def why_incomparable(self, split: bool = False) -> str | None:
         """Say why there are no chains to compare, if there are none."""
@@ -63,165 +68,151 @@ class Draws(Labelled):
         return cause is None
 
 
+@dataclass(frozen=True)
+class Reading:
+    """One group of an input, with all its chains and draws."""
+
+    source: Source
+    name: str
+    layout: Layout
+    group: Group
+    core_dims: tuple[Hashable, Hashable]
+    unread: dict[Hashable, str]
+
+    @classmethod
+    def of(
+        cls, data: FitLike, name: str | None, sample_dims: Names, settled: bool = False
+    ) -> "Reading":
+        """Read a group. A bare array is `settled` if its first axis is known to count chains."""
+        source, name = open_source(data), name or "posterior"
+        dims = tuple(as_list(sample_dims)) or source.sample_dims
+        if len(dims) > 2 or len(set(dims)) < len(dims):
+            raise ValueError(f"sample_dims must name the chain dim and the draw dim; got {dims!r}.")
+        layout = Layout(dims, settled)
+        group = source.read(name, layout)
+        if not group.variables:
+            raise _nothing_to_check(group.unread)
+        found, core_dims = find_sample_dims(group, dims)
+        return cls(source, name, layout, found, core_dims, group.unread)
+
+    def statistics(self) -> tuple[dict[str, np.ndarray], dict[Hashable, str]]:
+        """Return the sampler's statistics, and why any of them cannot be used."""
+        if (partner := STATISTICS_GROUPS.get(self.name, "")) in self.source.groups:
+            recorded = self.source.read(partner, self.layout)
+            recorded = recorded.keep(name for name in recorded.variables if name in KNOWN_NAMES)
+            # Where this fails, each statistic is reported as not recorded at these draws.
+            with contextlib.suppress(ValueError):
+                recorded, _ = find_sample_dims(recorded, self.layout.dims)
+        else:
+            recorded = self.group.keep(self._stan_columns())
+        return find_statistics(recorded, self.group, self.core_dims)
+
+    def select(
+        self,
+        var_names: Names,
+        filter_vars: str | None,
+        coords: Coords,
+        no_parameters: Collection[Hashable] = (),
+    ) -> tuple[Draws, Positions, dict[Hashable, str]]:
+        """Return the selected draws, where they lie in the group, and what was skipped why."""
+        whole = self._with_log_density(as_list(var_names))
+        names, hidden = self._candidates(whole, no_parameters)
+        choice = choose([*names, *self.unread], var_names, filter_vars, hidden)
+        skipped = self._unusable(whole, choice.names)
+        asked = () if filter_vars else as_list(var_names)
+        if named := {name: skipped[name] for name in asked if name in skipped}:
+            raise ValueError(f"Cannot check {_with_reasons(named)}.")
+        usable = [name for name in choice.names if name not in skipped]
+        if not usable:
+            raise _nothing_to_check(skipped)
+        if skipped:
+            warn(f"Skipped {_with_reasons(skipped)}.")
+
+        group, positions = take_coords(whole, usable, coords)
+        group = take_rows(group, choice, self.core_dims)
+        if lone := [dim for dim in self.core_dims if dim not in group.sizes]:
+            group = Group.of(group.dataset.expand_dims(lone))
+        form = self.source.form if len(group.variables) == 1 else "dataset"
+        draws = Draws(group, self.core_dims, form)
+        if draws.n_chains * draws.n_draws > MAX_DRAWS:
+            raise ValueError(f"A parameter may have at most {MAX_DRAWS:,} draws over all chains.")
+        return draws, positions, skipped
+
+    def _stan_columns(self) -> list[Hashable]:
+        return [name for name in self.group.variables if name in STAN_COLUMNS]
+
+    def _candidates(
+        self, whole: Group, no_parameters: Collection[Hashable]
+    ) -> tuple[list[Hashable], list[Hashable]]:
+        """Split the variables into those read by default, and those read only if named."""
+        stan = set(self._stan_columns())
+        others = [name for name in whole.variables if name not in stan]
+        if stan and (self.name in STATISTICS_GROUPS.values() or not others):
+            return self._stan_columns(), others
+        # A table always has the log-density. Elsewhere the user put it among the variables.
+        stan -= set() if self.group.is_table else {"lp__"}
+        hidden = {*stan, *no_parameters, *(whole.variables.keys() - self.group.variables.keys())}
+        return (
+            [name for name in whole.variables if name not in hidden],
+            [name for name in whole.variables if name in hidden],
+        )
+
+    def _with_log_density(self, wanted: list[Hashable]) -> Group:
+        """Add the log-density if it is asked for by the label that `diagnose` gives it."""
+        variables = self.group.variables
+        labels = [label for label in LP_LABELS if label in wanted and label not in variables]
+        if not labels or (values := self.statistics()[0].get("lp")) is None:
+            return self.group
+        return self.group.holding(variables | {labels[0]: xr.Variable(self.core_dims, values)})
+
+    def _unusable(self, whole: Group, names: list[Hashable]) -> dict[Hashable, str]:
+        # A dim that was reduced to a scalar coordinate is not needed.
+        needed = {dim for dim in self.core_dims if dim in whole.sizes or _is_vector(whole, dim)}
+        reasons = {}
+        for name in names:
+            if (variable := whole.variables.get(name)) is None:
+                reasons[name] = self.unread[name]
+            elif not isinstance(variable.dtype, np.dtype) or variable.dtype.kind not in "biuf":
+                reasons[name] = f"dtype {variable.dtype} is not a real number"
+            elif not needed.issubset(variable.dims):
+                reasons[name] = f"it lacks the dims {listing(self.core_dims)}"
+        return reasons
+
+
 def load(
-    data: Any,
+    data: FitLike,
     group: str | None = "posterior",
     var_names: Names = None,
     filter_vars: str | None = None,
     coords: Coords = None,
     sample_dims: Names = None,
 ) -> Draws:
-    """Read any supported input. The data itself is neither copied nor changed."""
-    group = group or "posterior"
-    dims = named_sample_dims(sample_dims)
-    if len(dims) > 2 or len(set(dims)) < len(dims):
-        raise ValueError(f"sample_dims must name the chain dim and the draw dim; got {dims!r}.")
-    dataset, form = to_dataset(open_fit(data, group), group, dims)
-    if not dataset.data_vars:
-        raise ValueError("There is no variable to check.")
-    dataset, core_dims = with_sample_dims(dataset, dims)
-    dataset = select(dataset, var_names, filter_vars, coords)
-    dataset = keep_numeric(dataset, core_dims, None if filter_vars else var_names)
-    if missing := [dim for dim in core_dims if dim not in dataset.dims]:
-        dataset = dataset.expand_dims(missing)
-    draws = Draws(dataset, core_dims, form)
-    if draws.n_chains * draws.n_draws > MAX_DRAWS:
-        raise ValueError(f"A parameter may have at most {MAX_DRAWS:,} draws over all chains.")
-    return draws
+    """Read the draws of any supported input, without its statistics. It is not changed."""
+    return Reading.of(data, group, sample_dims).select(var_names, filter_vars, coords)[0]
 
 
 def named_sample_dims(sample_dims: Names) -> tuple[str, ...]:
     """Return the option `sample_dims` as a tuple, or else its default."""
-    return tuple(_as_list(sample_dims)) or SAMPLE_DIMS
+    return tuple(as_list(sample_dims)) or SAMPLE_DIMS
 
 
-def to_dataset(data: Any, group: str, leading_dims: Sequence[str]) -> tuple[xr.Dataset, Form]:
+def to_dataset(data: object, group: str, leading_dims: Sequence[str]) -> tuple[xr.Dataset, Form]:
     """Return the data as a Dataset, naming the first axes of bare arrays `leading_dims`."""
-    if isinstance(data, xr.Dataset):
-        return data, "dataset"
-    if isinstance(data, xr.DataArray):
-        name = UNNAMED if data.name is None else data.name
-        if name in data.coords or name in data.dims:
-            return data.to_dataset(name=f"{name}_"), "unnamed"
-        return data.to_dataset(name=name), "unnamed" if data.name is None else "dataarray"
-    if groups_of(data) is not None:
-        return read_group(data, group), "dataset"
-    if isinstance(data, Mapping):
-        return from_mapping(data, leading_dims), "dataset"
-    return from_array(data, leading_dims), "array"
+    source = open_source(data)
+    found = source.read(group, Layout(tuple(leading_dims)))
+    # Entries without the leading dims stay, as placeholders, for the caller to refuse.
+    placeholders = dict.fromkeys(found.unread, 0)
+    return found.dataset.assign(placeholders) if placeholders else found.dataset, source.form
 
 
-def select(
-    dataset: xr.Dataset, var_names: Names, filter_vars: str | None, coords: Coords
-) -> xr.Dataset:
-    """Select variables and coordinates as ArviZ does, with errors that list what there is."""
-    check_choice("filter_vars", filter_vars, (None, "like", "regex"))
-    known = [*dataset.dims, *dataset.xindexes] if coords else []
-    if unknown := [dim for dim in coords or () if dim not in known]:
-        raise SelectionError(
-            f"coords names {listing(unknown)}, but the dims are {listing(dataset.dims)}."
-        )
-    if var_names is not None:
-        dataset = dataset[_matching_names(dataset, var_names, filter_vars)]
-    for dim, labels in (coords or {}).items():
-        if dim in dataset.dims or dim in dataset.xindexes:
-            try:
-                dataset = dataset.sel({dim: labels})
-            except (KeyError, IndexError, TypeError) as error:
-                raise SelectionError(
-                    f"coords asks for {labels!r} along {dim!r}, which has "
-                    f"{listing(dataset[dim].values)}."
-                ) from error
-    return dataset
+def _is_vector(group: Group, name: Hashable) -> bool:
+    return name in group.coords and group.coords[name].ndim == 1
 
 
-def keep_numeric(dataset: xr.Dataset, core_dims: Sequence[Hashable], asked: Names) -> xr.Dataset:
-    """Drop the variables that cannot be checked, with one warning, unless they were `asked` for."""
-    # A dim that `coords` reduced to a scalar is not needed.
-    needed = {dim for dim in core_dims if dim in dataset.dims}
-    needed |= {core_dims[-1]} - dataset.coords.keys()
-    skipped = {}
-    for name, variable in dataset.data_vars.variables.items():
-        if not isinstance(variable.dtype, np.dtype) or variable.dtype.kind not in "biuf":
-            skipped[name] = f"{name!r} (dtype {variable.dtype} is not a real number)"
-        elif not needed <= set(variable.dims):
-            skipped[name] = f"{name!r} (it lacks the dims {listing(core_dims)})"
-    if named := [skipped[name] for name in _as_list(asked) if name in skipped]:
-        raise ValueError(f"Cannot check {listing(named, quote=False)}.")
-    if len(skipped) == len(dataset.data_vars):
-        raise ValueError(
-            f"There is no variable to check: {listing(skipped.values(), quote=False)}."
-        )
-    if not skipped:
-        return dataset
-    warn(f"Skipped {listing(skipped.values(), quote=False)}.")
-    return dataset[[name for name in dataset.data_vars if name not in skipped]]
+def _with_reasons(skipped: dict[Hashable, str]) -> str:
+    return listing((f"{name!r} ({reason})" for name, reason in skipped.items()), quote=False)
 
 
-def _as_list(names: Names) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(names)
-
-
-def _matching_names(dataset: xr.Dataset, var_names: Names, filter_vars: str | None) -> list[Any]:
-    wanted = _as_list(var_names)
-    # ArviZ's rules need only the names, and `extract` writes to the attrs of what it is given.
-    placeholder = xr.Variable(SAMPLE_DIMS, [[0]])
-    attrs = {"sample_dims": list(SAMPLE_DIMS)}
-    names_only: Any = xr.Dataset(dict.fromkeys(dataset.data_vars, placeholder), attrs=attrs)
-    options: dict[str, Any] = {"var_names": wanted, "filter_vars": filter_vars}
-    try:
-        found = az.extract(names_only, combined=False, keep_dataset=True, **options)
-    except KeyError:
-        wanted = [name for name in wanted if name not in dataset.data_vars]
-    except re.error as error:
-        raise ValueError(f"var_names {wanted!r} is no regular expression: {error}.") from error
-    else:
-        if found.data_vars:
-            return list(found.data_vars)
-    raise SelectionError(
-        f"No variable matches {listing(wanted)}. The variables are {listing(dataset.data_vars)}."
-    )
-
-
-def with_sample_dims(
-    dataset: xr.Dataset, dims: tuple[str, ...]
-) -> tuple[xr.Dataset, tuple[Hashable, Hashable]]:
-    """Find the chain dim and the draw dim, unstacking them or adding a lone chain if need be."""
-    if len(dims) == 1 and dims[0] in dataset.dims:
-        levels = dataset.get_index(dims[0]).names
-        if len(levels) == 1:
-            chain = "chain" if "chain" not in dataset.dims else "_chain"
-            sampled = [name for name, v in dataset.data_vars.variables.items() if dims[0] in v.dims]
-            lone = dataset[sampled].expand_dims(chain)
-            return dataset.drop_vars(chain, errors="ignore").assign(lone.data_vars), (
-                chain,
-                dims[0],
-            )
-        dims = SAMPLE_DIMS if set(levels) == set(SAMPLE_DIMS) else tuple(map(str, levels))
-    if unknown := [dim for dim in dims if dim not in dataset.dims and dim not in dataset.coords]:
-        raise SelectionError(
-            f"The data has no dim {listing(unknown)}; its dims are {listing(dataset.dims)}. "
-            "Name the chain dim and the draw dim with sample_dims."
-        )
-    if len(dims) != 2:
-        raise ValueError(f"sample_dims must name the chain dim and the draw dim; got {dims!r}.")
-    chain, draw = dims
-    if draw not in dataset.dims and dataset[draw].ndim == 1:
-        dataset = _unstack(dataset, chain, draw)
-    return dataset, (chain, draw)
-
-
-def _unstack(dataset: xr.Dataset, chain: str, draw: str) -> xr.Dataset:
-    stacked: Any = dataset[draw].dims[0]
-    if stacked not in dataset.xindexes:
-        dataset = dataset.set_index({stacked: (chain, draw)})
-    index = dataset.get_index(stacked)
-    n_chains, n_draws = (index.get_level_values(dim).nunique() for dim in (chain, draw))
-    if not index.is_unique or len(index) != n_chains * n_draws:
-        raise ValueError(
-            f"The stacked dim {stacked!r} is incomplete: its {len(index):,} samples are not each "
-            f"of {n_chains} chains × {n_draws:,} draws once, so the chains cannot be rebuilt. "
-            "Pass the fit itself, or az.extract(..., combined=False)."
-        )
-    dataset = dataset.unstack(stacked)
-    return dataset if dataset.get_index(draw).is_monotonic_increasing else dataset.sortby(draw)
+def _nothing_to_check(skipped: dict[Hashable, str]) -> ValueError:
+    causes = f": {_with_reasons(skipped)}" if skipped else ""
+    return ValueError(f"There is no variable to check{causes}.")

@@ -2,20 +2,14 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from .draws import Coords, Draws, FitLike, Names, Superchains, load
-from .fits import open_fit, sampler_statistic
-
-_ALIASES = {
-    "lp": ("lp", "logp", "lp__"),
-    "diverging": ("diverging", "divergent__"),
-    "energy": ("energy", "energy__"),
-    "tree_depth": ("tree_depth", "depth", "treedepth__"),
-    "at_depth_limit": ("reached_max_treedepth", "maxdepth_reached", "reached_max_tree_depth"),
-}
+from .draws import LP_LABELS, Coords, Draws, FitLike, Names, Reading, Superchains
+from .group import Group
+from .readers.source import Layout, Source
+from .superchains import superchains_of
 
 
 @dataclass(frozen=True)
@@ -31,6 +25,32 @@ class Fit:
     #: The user's label of each chain's superchain.
     superchains: np.ndarray | None
 
+    def with_log_density(self) -> Draws:
+        """Return the draws with the log-density as one more parameter, unless it is one already."""
+        variables, lp = self.draws.variables, self.stats.get("lp")
+        if lp is None or "lp__" in variables or LP_LABELS[1] in variables:
+            return self.draws
+        if "lp" not in variables:
+            return self.draws.with_variable(LP_LABELS[0], lp)
+        if np.array_equal(self.draws.core_last("lp"), lp):
+            return self.draws
+        return self.draws.with_variable(LP_LABELS[1], lp)
+
+    def as_source(self) -> Source:
+        """Offer this fit as input, so that one function can hand it to another."""
+        draws = self.draws
+
+        def read_statistics(_: Layout) -> Group:
+            variables: dict[Hashable, xr.Variable] = {
+                name: xr.Variable((*draws.core_dims, *range(values.ndim - 2)), values)
+                for name, values in self.stats.items()
+            }
+            return Group(variables, {})
+
+        posterior = draws.group.holding(draws.variables)
+        groups = {"posterior": lambda _: posterior, "sample_stats": read_statistics}
+        return Source(groups, None, draws.form, draws.core_dims)
+
 
 def read_fit(
     data: FitLike,
@@ -42,35 +62,20 @@ def read_fit(
     superchain_ids: Superchains = None,
 ) -> Fit:
     """Read any supported input. The data itself is not changed."""
-    group = group or "posterior"
-    opened = open_fit(data, group)
-    draws = load(opened, group, var_names, filter_vars, coords, sample_dims)
-    stats = {}
-    for name, aliases in _ALIASES.items():
-        for alias in aliases:
-            if (values := _beside(draws, opened, alias, group)) is not None:
-                stats[name] = _canonical(name, values)
-                break
-    if isinstance(superchain_ids, str):
-        superchain_ids = draws.dataset[superchain_ids].values
-    superchains = None if superchain_ids is None else np.asarray(superchain_ids)
-    return Fit(draws, stats, {}, superchains)
-
-
-def _canonical(name: str, values: np.ndarray) -> np.ndarray:
-    if name in ("diverging", "at_depth_limit"):
-        values = values.astype(bool)
-    return values if name == "energy" else values.max(axis=tuple(range(2, values.ndim)))
-
-
-def _beside(draws: Draws, fit: Any, name: str, group: str) -> np.ndarray | None:
-    statistic = sampler_statistic(fit, name, group)
-    if statistic is None or not set(draws.core_dims) <= set(statistic.dims):
-        return None
-    for dim in draws.core_dims:
-        wanted, held = draws.dataset.get_index(dim), statistic.get_index(dim)
-        if not held.equals(wanted):
-            if not held.is_unique or not wanted.isin(held).all():
-                return None
-            statistic = statistic.isel({dim: held.get_indexer(wanted)})
-    return statistic.variable.transpose(*draws.core_dims, ...).values
+    skipped_before: Mapping[Hashable, str] = {}
+    if isinstance(data, Fit):
+        skipped_before = data.skipped
+        superchain_ids = data.superchains if superchain_ids is None else superchain_ids
+    reading = Reading.of(data, group, sample_dims, settled=superchain_ids is not None)
+    id_column = [superchain_ids] if isinstance(superchain_ids, str) else []
+    draws, positions, skipped = reading.select(var_names, filter_vars, coords, id_column)
+    chains, steps = map(positions.get, reading.core_dims)
+    stats, unusable = reading.statistics()
+    if chains is not None:
+        stats = {name: values[chains] for name, values in stats.items()}
+    if steps is not None:
+        stats = {name: values[:, steps] for name, values in stats.items()}
+    superchains = None
+    if superchain_ids is not None:
+        superchains = superchains_of(reading, superchain_ids, chains)
+    return Fit(draws, stats, {**skipped_before, **skipped, **unusable}, superchains)

@@ -1,13 +1,17 @@
 """Variables whose every element is one parameter: their labels, and results laid out like them."""
 
+import bisect
 import functools
+import itertools
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import xarray as xr
-from arviz_base.labels import BaseLabeller
+
+from .group import Group
+from .lazy import compute, is_lazy
 
 #: One NumPy or dask array per variable, with the variable's own dims first.
 Field: TypeAlias = dict[Hashable, Any]
@@ -16,62 +20,92 @@ Form: TypeAlias = Literal["dataset", "dataarray", "unnamed", "array"]
 
 
 class Labelled:
-    """A Dataset whose variables all have the `core_dims`, which the statistics reduce.
+    """Variables that all have the `core_dims`, which the statistics reduce.
 
     Parameters are numbered as ArviZ lists its rows: by variable, then in C order.
     """
 
-    def __init__(self, dataset: xr.Dataset, core_dims: tuple[Hashable, ...], form: Form) -> None:
-        self.dataset = dataset
+    def __init__(
+        self, data: xr.Dataset | Group, core_dims: tuple[Hashable, ...], form: Form
+    ) -> None:
+        self.group = data if isinstance(data, Group) else Group.of(data)
         self.core_dims = core_dims
         self.form = form
-        self.variables = dict(dataset.data_vars.variables)
-        self.dims = {
-            name: tuple(dim for dim in variable.dims if dim not in core_dims)
-            for name, variable in self.variables.items()
-        }
-        sizes = dict(dataset.sizes)
-        self.core_shape = tuple(sizes[dim] for dim in core_dims)
-        self.shapes = {name: tuple(sizes[d] for d in dims) for name, dims in self.dims.items()}
+        self.variables = self.group.variables
         self.names = list(self.variables)
-        self._starts = np.cumsum([0, *map(math.prod, self.shapes.values())])
-        self.n_parameters = int(self._starts[-1])
+        sizes = self.group.sizes
+        self.core_shape = tuple(
+            sizes[dim] if dim in sizes else self.dataset.sizes[dim] for dim in core_dims
+        )
+        # Worked out once for each order of dims, which thousands of variables may share.
+        self._axes: dict[tuple[Hashable, ...], tuple[int, ...]] = {}
+        own = {}
+        for dims in {variable.dims for variable in self.variables.values()}:
+            others = tuple(dim for dim in dims if dim not in core_dims)
+            own[dims] = others, tuple(sizes[dim] for dim in others)
+            self._axes[dims] = tuple(dims.index(dim) for dim in others + core_dims if dim in dims)
+        self.dims = {name: own[v.dims][0] for name, v in self.variables.items()}
+        self.shapes = {name: own[v.dims][1] for name, v in self.variables.items()}
+        self._starts = [0, *itertools.accumulate(map(math.prod, self.shapes.values()))]
+        self.n_parameters = self._starts[-1]
+
+    @property
+    def dataset(self) -> xr.Dataset:
+        """The variables as a Dataset, which is slow to build if there are thousands."""
+        return self.group.dataset
+
+    @functools.cached_property
+    def is_lazy(self) -> bool:
+        """Whether any variable is a dask array."""
+        return any(is_lazy(variable.data) for variable in self.variables.values())
 
     def core_last(self, name: Hashable) -> Any:
         """Return a variable's array with the core dims last."""
         variable = self.variables[name]
-        return variable.data.transpose(variable.get_axis_num(self.dims[name] + self.core_dims))
+        return variable.data.transpose(self._axes[variable.dims])
+
+    def has_labels(self, dim: Hashable) -> bool:
+        """Whether `dim` has a coordinate."""
+        return dim in self.group.coords
 
     def coordinate(self, dim: Hashable) -> np.ndarray:
         """Return the labels along `dim`, or positions if it has none."""
-        if dim not in self.dataset.coords:
-            return np.arange(self.dataset.sizes[dim])
-        return self.dataset.variables[dim].values
+        return self.group.coordinate(dim)
 
     def locate(self, row: int) -> tuple[Hashable, dict[Hashable, int]]:
         """Return the variable of a parameter and its position along each dim."""
-        number = int(self._starts.searchsorted(row, side="right")) - 1
+        number = bisect.bisect_right(self._starts, row) - 1
         name = self.names[number]
         position = np.unravel_index(row - self._starts[number], self.shapes[name])
         return name, dict(zip(self.dims[name], map(int, position), strict=True))
 
     def labels(self, rows: Iterable[int] | None = None, labeller: Any = None) -> list[str]:
         """Return ArviZ's row labels, such as ``theta[Choate]``."""
-        labeller = labeller or BaseLabeller()
+        if rows is None and labeller is None:
+            return list(self._all_labels())
         coordinate = functools.cache(self.coordinate)
-        located = map(self.locate, range(self.n_parameters) if rows is None else rows)
-        return [
-            str(labeller.make_label_flat(name, {d: coordinate(d)[i] for d, i in at.items()}, at))
-            for name, at in located
-        ]
+        labels = []
+        for name, at in map(self.locate, range(self.n_parameters) if rows is None else rows):
+            values = {dim: coordinate(dim)[position] for dim, position in at.items()}
+            if labeller is None:
+                labels.append(_label(name, [f"{value}" for value in values.values()]))
+            else:
+                labels.append(str(labeller.make_label_flat(name, values, at)))
+        return labels
+
+    def _all_labels(self) -> Iterator[str]:
+        texts = functools.cache(lambda dim: [f"{value}" for value in self.coordinate(dim)])
+        for name, dims in self.dims.items():
+            for parts in itertools.product(*map(texts, dims)):
+                yield _label(name, parts)
 
     def values_of(self, rows: Iterable[int]) -> list[np.ndarray]:
         """Load the values of a few parameters, each with the shape of the core dims."""
-        picked = {
-            str(number): self.variables[name].isel(position).transpose(*self.core_dims)
+        picked: Field = {
+            number: self.core_last(name)[tuple(position.values())]
             for number, (name, position) in enumerate(map(self.locate, rows))
         }
-        return [variable.values for variable in xr.Dataset(picked).compute().variables.values()]
+        return [np.asarray(values) for values in compute(picked).values()]
 
     def flatten(self, field: Field) -> np.ndarray:
         """Join a computed field into one (parameter, ...) array."""
@@ -126,3 +160,7 @@ class Labelled:
     def _kept_coords(self) -> xr.Coordinates | None:
         kept = self.dataset.drop_dims(self.core_dims).coords
         return kept if len(kept) else None
+
+
+def _label(name: Hashable, parts: Sequence[str]) -> str:
+    return f"{name}[{', '.join(parts)}]" if parts else str(name)
