@@ -50,6 +50,5 @@ def moments(batch: Batch) -> Moments:
     finite = np.isfinite(largest)
     exponent = np.frexp(np.where(finite, largest, 1))[1]
     unit = np.ldexp(1.0, exponent.clip(-1000, 1000))
-    deviations = (batch.floats * (1 / unit)[:, None]).reshape(batch.values.shape)
-    mean, squares = centre(deviations)
+    mean, deviations, squares = centre(batch.floats.reshape(batch.values.shape), 1 / unit)
     return Moments(unit, np.where(finite, mean * unit, low + high), deviations, squares)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .batch import Batch, Columns
 from .ess import MIN_DRAWS
+from .jit import kernel
 from .pooled import moments, quantile, sorted_at
 from .rank_rhat import rank_rhat, split_scores
 from .series import centre, split_ess
@@ -41,8 +42,7 @@ def _monte_carlo_errors(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     """Return sd/√ESS, and by the delta method sqrt(Var(d²)/ESS(d²)/(4 E d²)) for deviations d."""
     unit, _, deviations, squares = moments(batch)
     of_mean = squares / (batch.size - 1) / split_ess(deviations)
-    squared = np.square(deviations)
-    variance, squares_of_squared = centre(squared)
+    variance, squared, squares_of_squared = centre(np.square(deviations), np.ones_like(unit))
     of_sd = squares_of_squared / batch.size / split_ess(squared) / variance / 4
     return np.sqrt(of_mean) * unit, np.sqrt(of_sd) * unit
 
@@ -52,7 +52,7 @@ def _tail_ess(batch: Batch, conventions: Conventions) -> np.ndarray:
     cut_at = _legacy_quantile if conventions.legacy else quantile
     indicator, found = np.empty(batch.floats.shape), []
     for prob in conventions.tails:
-        np.less_equal(batch.floats, cut_at(batch, prob)[:, None], out=indicator)
+        _indicate(batch.floats, np.ascontiguousarray(cut_at(batch, prob)), indicator)
         found.append(split_ess(indicator.reshape(batch.values.shape)))
     return np.minimum(*found)
 
@@ -62,3 +62,11 @@ def _legacy_quantile(batch: Batch, prob: float) -> np.ndarray:
     rank, weight = divmod(batch.size * prob + (1 - prob), 1)
     low, high = sorted_at(batch, [int(rank) - 1, int(rank)]).T
     return (1 - weight) * low + weight * high if weight else low
+
+
+@kernel
+def _indicate(values: np.ndarray, cuts: np.ndarray, indicator: np.ndarray) -> None:
+    for row in range(values.shape[0]):
+        cut = cuts[row]
+        for i in range(values.shape[1]):
+            indicator[row, i] = values[row, i] <= cut

@@ -97,12 +97,14 @@ def _fold(
     """Order the draws by their distance from the median, with no second sort.
 
     The farthest draw that is left lies at one end of the sorted draws that are left. `keys` are
-    the bits of `distances`, which order as they do and compare faster.
+    the bits of `distances`, which order as they do and compare faster. Whatever the values, each
+    draw is taken exactly once.
     """
     size = index.shape[1]
     for row in range(index.shape[0]):
+        centre = median[row]
         for i in range(size):
-            distances[i] = abs(values[row, index[row, i]] - median[row])
+            distances[i] = abs(values[row, index[row, i]] - centre)
         low, high, farther = np.uint64(0), np.uint64(size - 1), -1
         for i in range(size):
             place = np.uint64(size - 1 - i)

@@ -17,11 +17,13 @@ _MOST_SUMMED_LAGS = 512
 _NEEDS_MORE_LAGS = -1.0
 
 
-def centre(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Subtract each parameter's mean in place. Return the means and the sums of squares."""
+def centre(series: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Scale each parameter. Return its mean, the deviations from it and their sum of squares."""
+    deviations = np.empty(series.shape)
     means, squares = np.empty((2, len(series)))
-    _scan_moments(series.reshape(len(series), -1), means, squares)
-    return means, squares
+    rows = len(series), -1
+    _scan_moments(series.reshape(rows), scales, deviations.reshape(rows), means, squares)
+    return means, deviations, squares
 
 
 def split_rhat(series: np.ndarray) -> np.ndarray:
@@ -59,15 +61,14 @@ def _scratch(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @summing_kernel
-def _centre(values: np.ndarray, out: np.ndarray) -> tuple[float, float]:
-    """Write the deviations from the mean. Return Σ(value − first value) and Σ deviation².
+def _centre(values: np.ndarray, scale: float, out: np.ndarray) -> tuple[float, float]:
+    """Write the scaled deviations from the mean. Return Σ(value − first value) and Σ deviation².
 
     Measured from the first value, an offset costs no digits and equal values give exact zeros.
     """
-    first, total, squares = values[0], 0.0, 0.0
+    first, total, squares = values[0] * scale, 0.0, 0.0
     for i in range(values.size):
-        out[i] = values[i] - first
-    for i in range(values.size):
+        out[i] = values[i] * scale - first
         total += out[i]
     shift = total / values.size
     for i in range(values.size):
@@ -77,11 +78,17 @@ def _centre(values: np.ndarray, out: np.ndarray) -> tuple[float, float]:
 
 
 @kernel
-def _scan_moments(rows: np.ndarray, means: np.ndarray, squares: np.ndarray) -> None:
+def _scan_moments(
+    rows: np.ndarray,
+    scales: np.ndarray,
+    deviations: np.ndarray,
+    means: np.ndarray,
+    squares: np.ndarray,
+) -> None:
     size = rows.shape[1]
     for row in range(len(rows)):
-        first = rows[row, 0]
-        total, squares[row] = _centre(rows[row], rows[row])
+        total, squares[row] = _centre(rows[row], scales[row], deviations[row])
+        first = rows[row, 0] * scales[row]
         # One division, so that the mean of whole numbers is correctly rounded.
         means[row] = (first * size + total) / size if total else first
 
@@ -95,10 +102,10 @@ def _split(chains: np.ndarray, halves: np.ndarray, means: np.ndarray) -> tuple[f
     for number in range(n_halves):
         start = number % 2 * (n_draws - half)
         values = chains[number // 2][start : start + half]
-        total, square = _centre(values, halves[number])
+        total, square = _centre(values, 1.0, halves[number])
         means[number] = (values[0] - chains[0, 0]) + total / half
         squares += square
-    return squares / (n_halves * half), _centre(means, means)[1] / (n_halves - 1)
+    return squares / (n_halves * half), _centre(means, 1.0, means)[1] / (n_halves - 1)
 
 
 @kernel
