@@ -140,7 +140,8 @@ def _sort_rows(
             f"table.dropna(subset=[{chain!r}, {draw!r}])."
         )
     order = np.lexsort((draws, chain_codes))
-    if ((np.diff(chain_codes[order]) == 0) & (np.diff(draws[order]) == 0)).any():
+    repeats = (np.diff(chain_codes[order]) == 0) & (np.diff(draws[order]) == 0)
+    if repeats.any() or _names_its_values(columns):
         raise ValueError(_long_form_message(columns, chain, draw))
     lengths = np.bincount(chain_codes)
     if lengths.min() < lengths.max():
@@ -155,13 +156,20 @@ def _sort_rows(
     return order, chains if whole is None else whole, draws[order]
 
 
+def _names_its_values(columns: Columns) -> bool:
+    """Whether one column holds the values of several parameters, and another says of which."""
+    keys = _called(columns, ("variable", ".variable", "parameter", "name", "key"))
+    is_mixed = any(len(set(columns[key])) > 1 for key in keys if columns[key].dtype.kind in "OU")
+    return is_mixed and bool(_called(columns, ("value", ".value")))
+
+
 def _long_form_message(columns: Columns, chain: Hashable, draw: Hashable) -> str:
     others = [name for name in columns if name not in (chain, draw)]
     key = next((name for name in others if columns[name].dtype.kind in "OU"), "variable")
     value = next((name for name in others[::-1] if columns[name].dtype.kind == "f"), "value")
     return (
-        f"{_EXPECTED}, but this one repeats pairs of {chain!r} and {draw!r}. If it is in long "
-        f"form, make it wide: table.reset_index().pivot(index=[{chain!r}, {draw!r}], "
+        f"{_EXPECTED}, but this one has several rows for one {chain!r} and {draw!r}. If it is in "
+        f"long form, make it wide: table.reset_index().pivot(index=[{chain!r}, {draw!r}], "
         f"columns={key!r}, values={value!r}). If it joins several runs, give their chains "
         "different numbers."
     )
