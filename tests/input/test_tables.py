@@ -81,6 +81,11 @@ def test_the_three_columns_of_cmdstanpy_and_r(arrays, names):
     assert read_fit(table, "sample_stats").draws.names == ["lp__", "stepsize__"]
 
 
+def test_spaces_and_capitals_in_the_names_of_special_columns(arrays):
+    table = as_table(arrays | {" Divergent__": arrays["mu"] > 0}, "CHAIN ", " Draw")
+    np.testing.assert_array_equal(assert_holds(table, arrays).stats["diverging"], arrays["mu"] > 0)
+
+
 def test_labels_of_chains_and_draws_select(arrays, table):
     table["chain"] = table["chain"].map(dict(enumerate("abcd")))
     table["draw"] = (table["draw"] * 5).astype(str)

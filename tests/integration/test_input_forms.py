@@ -101,8 +101,9 @@ def stan_forms(stan_fit, stan_folder, tmp_path_factory):
 
 def test_a_stan_fit_is_the_same_in_every_form(stan_fit, stan_forms):
     fit, report = read_fit(stan_fit, var_names=PLAIN), alr.diagnose(stan_fit, var_names=PLAIN)
-    assert fit.stats["diverging"].sum() == stan_fit.divergences.sum() > 0
-    assert fit.stats["at_depth_limit"].sum() == stan_fit.max_treedepths.sum() > 0
+    columns = stan_fit.draws_pd()
+    assert fit.stats["diverging"].sum() == columns["divergent__"].sum() > 0
+    assert fit.stats["at_depth_limit"].sum() == (columns["treedepth__"] == 4).sum() > 0
     assert not report.ok
     raw = stan_fit.draws_xr(PLAIN)
     expected = np.sort(np.concatenate([np.ravel(rhat_by_definition(v)) for v in raw.values()]))
@@ -169,12 +170,20 @@ def test_damaged_stan_folders(stan_fit, stan_folder, tmp_path):
     folder = shutil.copytree(stan_folder, tmp_path / "copy")
     last = max(folder.glob("*.csv"))
     last.write_text("".join(last.read_text().splitlines(keepends=True)[:-100]))
-    with pytest.raises(ValueError, match=rf"Cannot read .* as one fit.*{last.name}"):
+    with pytest.raises(ValueError, match=r"(?s)Cannot read .* as one fit.*finished"):
         alr.diagnose(folder)
     if settings := sorted(folder.glob("*_config.json")):
         settings[-1].unlink()
         with pytest.raises(ValueError, match=f"{last.name}.*did not read it"):
             alr.diagnose(folder)
+
+
+def test_a_header_with_spaces_is_refused(stan_fit, stan_folder, tmp_path):
+    folder = shutil.copytree(stan_folder, tmp_path / "copy")
+    for path in folder.glob("*.csv"):
+        path.write_text(path.read_text().replace(",divergent__,", ",divergent__ ,"))
+    with pytest.raises(ValueError, match="as CmdStan wrote them"):
+        alr.diagnose(folder)
 
 
 def test_the_advice_for_csv_files_without_settings_works(stan_model, tmp_path):
@@ -288,8 +297,6 @@ def test_emcee_names_ragged_arguments_and_backends(rng, tmp_path):
     reopened = emcee.backends.HDFBackend(tmp_path / "run.h5", read_only=True)
     np.testing.assert_allclose(alr.rhat_inf(reopened).to_dataarray(), expected)
     np.testing.assert_array_equal(read_fit(reopened).stats["lp"], sampler.get_log_prob().T)
-    with pytest.raises(ValueError, match="HDFBackend"):
-        alr.rhat_inf(tmp_path / "run.h5")
 
 
 @pytest.mark.parametrize("sampler", ["pymc", "nutpie", "numpyro"])
@@ -314,7 +321,8 @@ def test_two_nuts_steps():
     import pymc as pm
 
     with pm.Model():
-        steps = [pm.NUTS([pm.Normal(name)], max_treedepth=1 + 9 * (name == "b")) for name in "ab"]
+        a, b = pm.Normal("a"), pm.Normal("b")
+        steps = [pm.NUTS([a], max_treedepth=1), pm.NUTS([b])]
         fit = pm.sample(100, tune=100, chains=2, cores=1, random_seed=1, step=steps)
     stats = read_fit(fit).stats
     assert stats["energy"].shape == (2, 100, 2)

@@ -24,7 +24,6 @@ _LOADERS = {
     ".feather": "pd.read_feather",
     ".xlsx": "pd.read_excel",
     ".tsv": "pd.read_table",
-    ".h5": "emcee.backends.HDFBackend",
 }
 
 

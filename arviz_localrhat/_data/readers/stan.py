@@ -99,13 +99,15 @@ def open_stan_files(paths: Path | list[Path]) -> Source:
             fit = cmdstanpy.from_output_files(_with_settings(paths))
         else:
             fit = cmdstanpy.from_csv([*map(str, paths)] if isinstance(paths, list) else str(paths))
+        if edited := [name for name in fit.column_names if name != name.strip()]:
+            raise ValueError(f"The header has spaces in {listing(edited, 3)}.")
         source = open_stan_fit(fit)
     except Exception as error:
         raise ValueError(
             f"Cannot read {shown} as one fit of CmdStan: {error}\n"
-            "CmdStanPy needs the files as CmdStan wrote them, from version 2 on with the "
-            "*_config.json files of save_cmdstan_config=1. Other CSV files can be passed as a "
-            "list of tables, one for each chain and without its warm-up:\n"
+            "CmdStanPy needs the files of a finished run as CmdStan wrote them, and from version 2 "
+            "on the *_config.json files of save_cmdstan_config=1. Other CSV files can be passed as "
+            "a list of tables, one for each chain and without its warm-up:\n"
             '    [pd.read_csv(path, comment="#") for path in paths]'
         ) from error
     if isinstance(paths, Path):

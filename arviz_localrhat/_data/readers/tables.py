@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..._checks import listing
 from ..group import Group
+from ..statistics import STAN_COLUMNS
 from .arrays import label_arrays
 from .source import Layout, Source, is_a
 
@@ -79,6 +80,7 @@ def names_chains(columns: Iterable[Hashable], layout: Layout) -> bool:
 
 def read_columns(columns: Columns, layout: Layout) -> Group:
     """Sort the rows into (chain, draw) arrays. Rows that are in order already are not copied."""
+    columns = _unique((_stan_spelling(name), values) for name, values in columns.items())
     dims = layout.known().dims
     own_chain, own_draw = (dims[:1], dims[1:]) if dims != Layout().dims else ((), ())
     chain_columns = _called(columns, own_chain + _CHAIN_NAMES)
@@ -181,6 +183,11 @@ def _called(columns: Iterable[Hashable], names: Sequence[str]) -> list[Hashable]
     keys = {column: str(column).strip().lower() for column in columns}
     found = [column for column, key in keys.items() if key in rank]
     return sorted(found, key=lambda column: rank[keys[column]])
+
+
+def _stan_spelling(name: Hashable) -> Hashable:
+    plain = str(name).strip().lower()
+    return plain if plain in STAN_COLUMNS else name
 
 
 def _whole_numbers(values: np.ndarray) -> np.ndarray | None:
