@@ -9,14 +9,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PASSAGES = {
     "data": """\
-data : fit, Dataset, DataArray, dict, path or array_like
-    The draws. A fit is an ``InferenceData``, a ``DataTree`` or a sampler's own result.
+data : fit, Dataset, DataArray, DataFrame, dict, list of dicts, path or array_like
+    The draws. A fit is an ``InferenceData``, a ``DataTree`` or a sampler's own result. A table
+    has a chain column and a draw column. A path leads to netCDF, Zarr or CmdStan's CSV files.
     Bare arrays are (chain, draw, ...).""",
     "selection": """\
 group : str, default "posterior"
     The group of a fit to read.
 var_names : str or list of str, optional
-    Variables to keep; a leading ``~`` leaves one out.
+    Variables, or row labels such as ``"theta[Choate]"``, to keep; a leading ``~`` leaves one out.
 filter_vars : {None, "like", "regex"}
     Read `var_names` as substrings or as regular expressions.
 coords : mapping, optional

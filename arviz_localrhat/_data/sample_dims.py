@@ -42,7 +42,8 @@ def with_sample_dims(
     if unknown := [dim for dim in dims if dim not in dataset.dims and dim not in dataset.coords]:
         raise SelectionError(
             f"The data has no dim {listing(unknown)}; its dims are {listing(dataset.dims)}. "
-            "Name the chain dim and the draw dim with sample_dims."
+            "Name the chain dim and the draw dim with sample_dims, or the draw dim alone if there "
+            'is one chain: sample_dims="draw".'
         )
     if len(dims) != 2:
         raise ValueError(f"sample_dims must name the chain dim and the draw dim; got {dims!r}.")

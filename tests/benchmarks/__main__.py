@@ -8,13 +8,14 @@ import arviz
 import matplotlib
 
 import arviz_localrhat as alr
-from tests.benchmarks import cold_start, interfaces, memory, samplers, study, targets
+from tests.benchmarks import cold_start, inputs, interfaces, memory, samplers, study, targets
 
 SECTIONS = {
     "targets": [targets.rows],
     "cold-start": [cold_start.rows],
     "memory": [memory.rows],
     "interfaces": [interfaces.rows],
+    "inputs": [inputs.rows],
     "store": [memory.store_rows],
     "samplers": [samplers.runner_rows],
     "power": [study.example_rows, study.long_run_rows, study.missed_tail_rows],

@@ -30,6 +30,12 @@ def test_nested_parts_get_dotted_names(rng):
     assert_holds(Layer(b, c), {"w": b, "b": c})
 
 
+def test_tuples_of_unlike_arrays_are_parts_and_of_like_arrays_chains(rng):
+    w, b = graded(rng, 3, 2), graded(rng, 2)
+    expected = {"net.0.0": w, "net.0.1": b, "net.1.0": -w, "net.1.1": -b, "b": b}
+    assert_holds({"net": [(w, b), (-w, -b)], "b": tuple(b)}, expected)
+
+
 def test_a_fault_in_an_inner_dict_is_found(rng):
     inner = rng.normal(size=(4, 500)) + np.arange(4)[:, None]
     report = alr.diagnose({"a": rng.normal(size=(4, 500)), "net": {"w": inner}})
@@ -38,7 +44,9 @@ def test_a_fault_in_an_inner_dict_is_found(rng):
 
 def test_a_list_has_one_dict_for_each_chain(rng):
     a, w = rng.normal(size=(9, 5)), rng.normal(size=(9, 5, 2))
-    assert_holds([{"a": a[i], "net": {"w": w[i]}} for i in range(9)], {"a": a, "net.w": w})
+    chains = [{"a": a[i], "net": {"w": w[i]}} for i in range(9)]
+    for data in (chains, iter(chains)):
+        assert_holds(data, {"a": a, "net.w": w})
 
 
 def test_a_dict_of_groups_is_a_fit(rng):

@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -144,7 +145,7 @@ def test_row_numbers_from_a_file_are_skipped(arrays, table):
 def test_other_kinds_of_table(arrays, table):
     assert_holds(table.set_index(["draw", "chain"])["mu"], {"mu": arrays["mu"]})
     assert_holds(table.to_records(index=False), arrays)
-    assert_holds(pytest.importorskip("pyarrow").table(table), arrays)
+    assert_holds(pa.table(table), arrays)
 
 
 def test_sorted_rows_are_not_copied_and_the_table_is_not_changed(table):

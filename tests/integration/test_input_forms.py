@@ -28,7 +28,8 @@ generated quantities {
   vector[2] log_lik = -square(theta[1:2]);
   complex z = to_complex(mu, tau);
   tuple(real, vector[2]) pair = (mu + 1, theta[2:3]);
-  array[2] tuple(real, tuple(real, vector[2])) deep = {(mu, (tau, theta[1:2])), (-mu, (-tau, theta[2:3]))};
+  array[2] tuple(real, tuple(real, vector[2])) deep =
+    {(mu, (tau, theta[1:2])), (-mu, (-tau, theta[2:3]))};
 }
 """
 PLAIN = ["mu", "tau", "theta", "grid", "log_lik"]
@@ -36,6 +37,11 @@ PLAIN = ["mu", "tau", "theta", "grid", "log_lik"]
 
 def rhat_by_definition(draws):
     return definitions.each_parameter(definitions.rhat_inf, np.asarray(draws))
+
+
+def csv_files(fit):
+    # CmdStanPy 1 keeps them in its run set.
+    return getattr(fit, "runset", fit).csv_files
 
 
 def chain_first(fit, name):
@@ -90,7 +96,7 @@ def stan_forms(stan_fit, stan_folder, tmp_path_factory):
         "folder": stan_folder,
         "pattern": str(stan_folder / "*.csv"),
         "every file": stan_folder / "*",
-        "list": stan_fit.csv_files[::-1],
+        "list": csv_files(stan_fit)[::-1],
         "table": table,
         "shuffled": table.sample(frac=1, random_state=0),
         "R": table.rename(columns=r_names),
@@ -155,14 +161,14 @@ def test_stan_groups(stan_fit):
 
 
 def test_some_of_the_csv_files(stan_fit):
-    found = alr.rhat_inf(stan_fit.csv_files[1:3], var_names="mu")["mu"]
+    found = alr.rhat_inf(csv_files(stan_fit)[1:3], var_names="mu")["mu"]
     assert found == pytest.approx(rhat_by_definition(stan_fit.draws_xr("mu")["mu"][1:3]))
 
 
 def test_chains_that_one_process_wrote(stan_model, tmp_path):
     options = {"iter_sampling": 50, "force_one_process_per_chain": False, "show_progress": False}
     fit = stan_model.sample({"centered": 0}, chains=3, seed=1, output_dir=tmp_path, **options)
-    for form in (tmp_path, tmp_path / "*.csv", fit.csv_files):
+    for form in (tmp_path, tmp_path / "*.csv", csv_files(fit)):
         np.testing.assert_array_equal(chain_first(form, "mu"), fit.draws_xr("mu")["mu"])
 
 
@@ -188,7 +194,7 @@ def test_a_header_with_spaces_is_refused(stan_fit, stan_folder, tmp_path):
 
 def test_the_advice_for_csv_files_without_settings_works(stan_model, tmp_path):
     fit = stan_model.sample({"centered": 0}, iter_sampling=50, seed=1, show_progress=False)
-    tables = [pd.read_csv(path, comment="#") for path in fit.csv_files]
+    tables = [pd.read_csv(path, comment="#") for path in csv_files(fit)]
     np.testing.assert_allclose(chain_first(tables, "mu"), fit.draws_xr("mu")["mu"])
     assert "diverging" in read_fit(tables).stats
 
@@ -210,7 +216,7 @@ def test_stan_approximations_are_one_chain(stan_model, method, tmp_path):
 
 
 def test_the_optimizer_has_no_draws(stan_model):
-    with pytest.raises(ValueError, match="optimizer.*no draws"):
+    with pytest.raises(ValueError, match=r"optimizer.*no draws"):
         alr.diagnose(stan_model.optimize({"centered": 0}, seed=1, jacobian=True))
 
 
@@ -277,6 +283,13 @@ def test_numpyro_with_nested_parameters():
         np.testing.assert_allclose(
             alr.rhat_inf(form)["layer.w"], rhat_by_definition(raw["layer"]["w"])
         )
+
+
+def test_jax_arrays_of_half_precision(rng):
+    import jax.numpy as jnp
+
+    draws = jnp.asarray(rng.normal(size=(3, 40)), jnp.bfloat16)
+    assert alr.rhat_inf(draws) == pytest.approx(rhat_by_definition(draws.astype(jnp.float32)))
 
 
 def test_emcee_names_ragged_arguments_and_backends(rng, tmp_path):

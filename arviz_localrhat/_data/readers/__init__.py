@@ -1,6 +1,6 @@
 """The table of readers. A new kind of input is one entry."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import xarray as xr
@@ -54,6 +54,7 @@ READERS: list[tuple[_Test, _Opener]] = [
     (_instance(xr.DataArray), trees.open_dataarray),
     (tables.is_table, tables.open_table),
     (dicts.is_dict, dicts.open_dict),
+    (_instance(Iterator), lambda items: open_source(list(items))),
     (_is_list_of_fits, _refuse("a list of fits", 'one fit, or xr.concat(posteriors, "chain")')),
     (tables.is_list_of_tables, tables.open_tables),
     (dicts.is_list_of_dicts, dicts.open_chains),

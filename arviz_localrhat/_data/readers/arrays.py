@@ -40,7 +40,7 @@ def _read_array(values: object, layout: Layout) -> Group:
 
 def as_array(values: Any, what: str = "The draws") -> Any:
     """Return a NumPy or dask array, with NaN for masked values."""
-    if type(values) is np.ndarray or is_lazy(values):
+    if is_lazy(values):
         return values
     try:
         array = np.ma.asarray(values) if isinstance(values, list | tuple) else np.asanyarray(values)
@@ -50,6 +50,8 @@ def as_array(values: Any, what: str = "The draws") -> Any:
         ) from error
     except (TypeError, RuntimeError) as error:
         raise TypeError(f"{what} cannot be made a NumPy array: {error}") from error
+    if array.dtype.kind == "V" and array.dtype.name == "bfloat16":
+        return array.astype(np.float32)
     if np.ma.is_masked(array) and array.dtype.kind in "biuf":
         return np.where(np.ma.getmaskarray(array), np.nan, np.ma.getdata(array))
     return np.asarray(array)

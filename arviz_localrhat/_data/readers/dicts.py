@@ -66,12 +66,23 @@ def _leaves(entries: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[Hash
     for key, value in entries.items():
         name = f"{prefix}{key}" if prefix else key
         inner = entries_of(value)
-        if inner is None and is_list_of_dicts(value):
+        if inner is None and _lists_parts(value):
             inner = dict(enumerate(value))
         if inner:
             yield from _leaves(inner, f"{name}.")
         else:
             yield name, value
+
+
+def _lists_parts(value: Any) -> bool:
+    """Whether a list or tuple holds parts of a model, such as (weights, biases), and not chains."""
+    if not isinstance(value, list | tuple) or not value:
+        return False
+    if is_dict(value[0]) or _lists_parts(value[0]):
+        return True
+    # Chains may differ in length, but parts differ only after the (chain, draw) axes.
+    shapes = {tuple(getattr(item, "shape", ())) for item in value}
+    return len(shapes) > 1 and len({shape[:2] for shape in shapes}) == 1
 
 
 def read_dict(data: Any, layout: Layout) -> Group:

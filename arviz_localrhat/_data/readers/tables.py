@@ -168,7 +168,8 @@ def _names_its_values(columns: Columns) -> bool:
 def _long_form_message(columns: Columns, chain: Hashable, draw: Hashable) -> str:
     others = [name for name in columns if name not in (chain, draw)]
     key = next((name for name in others if columns[name].dtype.kind in "OU"), "variable")
-    value = next((name for name in others[::-1] if columns[name].dtype.kind == "f"), "value")
+    floats = [name for name in others if columns[name].dtype.kind == "f"]
+    value = floats[0] if len(floats) == 1 else floats if 1 < len(floats) <= 20 else "value"
     return (
         f"{_EXPECTED}, but this one has several rows for one {chain!r} and {draw!r}. If it is in "
         f"long form, make it wide: table.reset_index().pivot(index=[{chain!r}, {draw!r}], "
