@@ -24,6 +24,10 @@ coords : mapping, optional
     Coordinates to select, as in ``Dataset.sel``.
 sample_dims : pair of str, default ("chain", "draw")
     The chain dim and the draw dim.""",
+    "superchain_ids": """\
+superchain_ids : sequence or str, optional
+    The superchain of each chain, as in ``az.rhat_nested``, or the name of a coordinate that holds
+    it. Superchains are then compared, with whole chains as the independent units.""",
     "ranks": """\
 ranks : DataArray, Dataset, DataTree or array_like
     The result of ``sbc.ranks`` or ``sbc.run``, or ranks made elsewhere. Bare arrays are

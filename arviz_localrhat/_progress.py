@@ -21,7 +21,7 @@ def progress_bar(description: str, shown: bool, **options: Any) -> Any:
 @contextlib.contextmanager
 def parameter_progress(data: Labelled, description: str, shown: bool) -> Iterator[None]:
     """Count the parameters that `map_batches` finishes, or dask's tasks for lazy data."""
-    if any(variable.chunks for variable in data.variables.values()):
+    if data.is_lazy:
         from tqdm.dask import TqdmCallback
 
         def task_bar(total: int) -> Any:

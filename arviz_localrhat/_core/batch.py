@@ -63,6 +63,11 @@ class Batch:
         with np.errstate(over="ignore"):
             return self.values.astype(float, order="C").reshape(self.n_parameters, self.size)
 
+    def largest_of(self, n_lowest: np.ndarray) -> np.ndarray:
+        """Return the largest of each parameter's `n_lowest` draws."""
+        rows = np.arange(self.n_parameters)
+        return self.floats[rows, self.ordering.index[rows, n_lowest.astype(np.int64) - 1]]
+
 
 #: Named results, each with the parameter as its first axis.
 Columns: TypeAlias = dict[str, np.ndarray]

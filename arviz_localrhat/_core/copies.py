@@ -1,22 +1,71 @@
-"""Chains that repeat each other draw for draw, as when they all get one seed."""
+"""Chains that end by repeating each other, as when they all get one seed."""
 
 import numpy as np
 
-# Discrete chains that seldom move can be equal by chance.
-_FEWEST_MOVES = 30
+from .batch import Batch, Columns
+from .jit import kernel
+from .levels import levels
+from .stays import surprise
+
+# Chains that seldom move can be equal by chance.
+_FEWEST_MOVES = 8
+_WEIGHTS = 0.71 ** np.arange(64)[::-1]
 
 
-def find_copies(ranks: np.ndarray, n_chains: int) -> np.ndarray:
-    """Return (parameter, 2): a chain and its copy, or NaN, from (parameter, draw index) ranks."""
-    chains = ranks.reshape(len(ranks), n_chains, -1)
-    # A random sum modulo 2⁶⁴ stands for each chain, so that no pair of chains is compared.
-    weights = np.random.default_rng(0).bit_generator.random_raw(chains.shape[2])
-    sums = np.einsum("pcd,d->pc", chains, weights)
-    order = np.argsort(sums, axis=1, kind="stable")
-    rows, places = np.nonzero(np.diff(np.take_along_axis(sums, order, axis=1)) == 0)
-    n_moves = np.count_nonzero(np.diff(chains[rows, order[rows, places]]), axis=1)
-    rows, places = rows[n_moves >= _FEWEST_MOVES], places[n_moves >= _FEWEST_MOVES]
-    rows, first = np.unique(rows, return_index=True)
-    pairs = np.full((len(ranks), 2), np.nan)
-    pairs[rows] = order[rows[:, None], places[first, None] + [0, 1]]
-    return pairs
+def find_copies(batch: Batch) -> Columns:
+    """Measure the two chains that agree longest up to their end, from where, and the evidence.
+
+    Sorting the chains by a weighted sum of their last draws brings copies side by side, so that
+    not every pair is compared.
+    """
+    ends = batch.ranks.reshape(batch.values.shape)[..., -len(_WEIGHTS) :]
+    order = np.argsort(np.einsum("pcd,d->pc", ends, _WEIGHTS[-batch.n_draws :]), kind="stable")
+    nats = np.zeros(batch.n_parameters)
+    original, copy, start = np.full((3, batch.n_parameters), -1)
+    _scan_neighbours(levels(batch), order, nats, original, copy, start)
+    return {"copy_nats": nats, "original_chain": original, "copy_chain": copy, "copy_start": start}
+
+
+@kernel
+def _agree(one: int, other: int) -> bool:
+    # Nearly equal draws have neighbouring ranks, which can fall on two levels.
+    return abs(np.int64(one) - np.int64(other)) <= 1
+
+
+@kernel
+def _scan_neighbours(
+    levels: np.ndarray,
+    order: np.ndarray,
+    nats: np.ndarray,
+    original: np.ndarray,
+    copy: np.ndarray,
+    start: np.ndarray,
+) -> None:
+    """Judge the longest agreement by how long unrelated draws, half a run apart, keep agreeing."""
+    n_parameters, n_chains, n_draws = levels.shape
+    for row in range(n_parameters):
+        most_moves = _FEWEST_MOVES - 1
+        for place in range(n_chains - 1):
+            one, other = order[row, place], order[row, place + 1]
+            first, n_moves = n_draws, 0
+            while first and _agree(levels[row, one, first - 1], levels[row, other, first - 1]):
+                first -= 1
+                before = levels[row, one, max(first - 1, 0)]
+                n_moves += not _agree(before, levels[row, one, first])
+            if n_moves > most_moves:
+                most_moves, start[row] = n_moves, first
+                original[row], copy[row] = min(one, other), max(one, other)
+        if start[row] < 0:
+            continue
+        # Both parities of the lag count, for chains that alternate.
+        went_on = ended = 1.0
+        for chain in range(n_chains):
+            draws, others = levels[row, chain], levels[row, (chain + 1) % n_chains]
+            for lag in range(n_draws // 2, n_draws // 2 + 2):
+                agreed = False
+                for draw in range(n_draws - lag):
+                    agrees = _agree(draws[draw], others[draw + lag])
+                    went_on += agreed & agrees
+                    ended += agreed & (not agrees)
+                    agreed = agrees
+        nats[row] = surprise(n_draws - start[row] - 1, went_on, ended)

@@ -8,7 +8,7 @@ import numpy as np
 _MOST_BLOCKS = 10
 _MOST_DEALT = 100_000_000
 _USUAL_SHORTEST_BLOCK = 40
-_TOLERATED_BIAS = 0.03
+_TOLERATED_BIAS, _LARGEST_BIAS = 0.03, 0.2
 _LARGEST_GAP_SHARE = 0.4
 
 
@@ -33,9 +33,20 @@ class Dealings(NamedTuple):
         left out multiplies it by ρ.
         """
         rho = np.clip(autocorrelation, 1e-6, 1 - 1e-6)
-        bias = np.maximum(self.exposure * 2 * rho / (1 - rho**2), _TOLERATED_BIAS)
+        bias = np.maximum(self._bias(rho), _TOLERATED_BIAS)
         gap = np.ceil(np.log(_TOLERATED_BIAS / bias) / np.log(rho))
-        return self.length - np.minimum(gap, int(_LARGEST_GAP_SHARE * self.length)).astype(np.int64)
+        return self.length - np.minimum(gap, self._largest_gap).astype(np.int64)
+
+    def holds_level(self, within_chains: np.ndarray) -> np.ndarray:
+        """Whether the largest gap is enough for this autocorrelation within chains."""
+        return self._bias(within_chains) * within_chains**self._largest_gap <= _LARGEST_BIAS
+
+    def _bias(self, rho: np.ndarray) -> np.ndarray:
+        return self.exposure * 2 * rho / (1 - rho**2)
+
+    @property
+    def _largest_gap(self) -> int:
+        return int(_LARGEST_GAP_SHARE * self.length)
 
 
 def deal_to_chains(
@@ -46,17 +57,16 @@ def deal_to_chains(
     return _deal(np.arange(n_chains)[:, None].repeat(n_blocks, 1), n_draws, n_permutations, rng)
 
 
-def deal_to_halves(
-    n_chains: int, n_draws: int, n_permutations: int, rng: np.random.Generator
+def deal_to_superchains(
+    superchain_of: np.ndarray, n_draws: int, n_permutations: int, rng: np.random.Generator
 ) -> Dealings:
-    """Compare all first halves with all second halves."""
-    per_half = _blocks_per_chain(n_draws, 2 * math.ceil(_fewest_blocks(2) / n_chains)) // 2
-    return _deal(np.tile(np.repeat([0, 1], per_half), (n_chains, 1)), n_draws, n_permutations, rng)
+    """Compare groups of chains. Whole chains are the blocks, so autocorrelation cannot matter."""
+    return _deal(superchain_of[:, None], n_draws, n_permutations, rng)
 
 
-def undealt(n_chains: int, n_draws: int) -> Dealings:
-    """Only the observed dealing, with each whole chain as one block."""
-    return _deal(np.arange(n_chains)[:, None], n_draws, 0, np.random.default_rng(0))
+def undealt(group_of: np.ndarray, n_draws: int) -> Dealings:
+    """Only the observed dealing of whole chains, each to its group."""
+    return deal_to_superchains(group_of, n_draws, 0, np.random.default_rng(0))
 
 
 def autocorrelation(ranks: np.ndarray, n_chains: int) -> np.ndarray:

@@ -219,9 +219,13 @@ def _compact(
 @kernel
 def _rank(index: np.ndarray, ends_tie: np.ndarray, ranks: np.ndarray) -> None:
     for row in range(index.shape[0]):
-        start = 0
-        for last in range(index.shape[1]):
+        start = np.uint64(0)
+        for last in range(np.uint64(index.shape[1])):
             if ends_tie[row, last]:
-                for i in range(start, last + 1):
-                    ranks[row, index[row, i]] = start + last + 1
-                start = last + 1
+                stop = last + np.uint64(1)
+                # The usual tie of one draw skips the loop, whose set-up costs more than its work.
+                ranks[row, index[row, last]] = start + stop
+                while start < last:
+                    last -= np.uint64(1)
+                    ranks[row, index[row, last]] = start + stop
+                start = stop

@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .dealing import Dealings, share_at_least
+from .batch import Batch
+from .dealing import Dealings, autocorrelation, share_at_least
 from .jit import inlined, kernel
+from .levels import memory
 from .ordering import Ordering
 from .rhat import variances
 
@@ -20,19 +22,21 @@ class BlockTest(NamedTuple):
     top_score: np.ndarray
 
 
-def block_test(ordering: Ordering, dealings: Dealings, autocorrelation: np.ndarray) -> BlockTest:
-    """Test each parameter. Those that are constant or NaN get NaN and no say in `top_score`."""
-    null = dealt_rhat_squared(ordering, dealings, dealings.kept_length(autocorrelation))
-    varies = ordering.varies()
-    pvalue = share_at_least(null, np.where(varies, null[:, 0], np.nan))
+def block_test(batch: Batch, dealings: Dealings) -> BlockTest:
+    """Test each parameter. Those that cannot be tested get NaN and no say in `top_score`."""
+    ordering = batch.ordering
+    lengths = dealings.kept_length(autocorrelation(batch.ranks, batch.n_chains))
+    null = dealt_rhat_squared(ordering, dealings, lengths)
+    is_tested = ordering.varies() & dealings.holds_level(memory(batch).correlation)
+    pvalue = share_at_least(null, np.where(is_tested, null[:, 0], np.nan))
     # A finite R-hat² is below the number of draws, so this cap keeps the order.
     null = np.minimum(null, ordering.index.shape[1], out=null)
     null -= null.mean(axis=1, keepdims=True)
     spread = null.std(axis=1, keepdims=True)
     # Where every dealing gives one value but for rounding, none stands out.
     scores = null / np.where(spread > 1e-13, spread, np.inf)
-    top_score = scores.max(axis=0, where=varies[:, None], initial=-np.inf)
-    return BlockTest(pvalue, np.where(varies, scores[:, 0], np.nan), top_score)
+    top_score = scores.max(axis=0, where=is_tested[:, None], initial=-np.inf)
+    return BlockTest(pvalue, np.where(is_tested, scores[:, 0], np.nan), top_score)
 
 
 def family_pvalue(score: np.ndarray, pvalue: np.ndarray, *, top_score: np.ndarray) -> np.ndarray:

@@ -40,12 +40,6 @@ def chains_of(n_chains: int, n_draws: int, split: bool = False) -> Chains:
     return Chains(of_draw.ravel(), dropped, parts * n_chains)
 
 
-def halves_of(n_chains: int, n_draws: int) -> Chains:
-    """Pool all first halves into one group and all second halves into another."""
-    split = chains_of(n_chains, n_draws, True)
-    return Chains(split.of_draw % np.uint32(2), split.dropped, 2)
-
-
 @kernel
 def variances(count: float, squares: float, n_chains: float, n_draws: float) -> tuple[float, float]:
     """Return B + W and W of an event, on a common scale. R-hat² is their ratio.
@@ -93,28 +87,27 @@ def rhat_at_values(batch: Batch, *, x: np.ndarray, split: bool) -> Columns:
     return {"rhat": np.take_along_axis(curve, np.array(counts), axis=1)}
 
 
-def describe_peak(batch: Batch) -> Columns:
+def describe_peak(batch: Batch, chains: Chains) -> Columns:
     """Measure ``r_hat_inf``, and the value ``x`` and pooled ``quantile`` at which it is reached.
 
     ``chain`` is the chain furthest from the others there, ``chain_ecdf`` its ECDF and
     ``others_ecdf`` the mean of theirs. Of two chains equally far out, the one with fewer draws in
     the nearer tail is named. Without a peak, ``chain`` is -1 and the rest are NaN.
     """
-    chains, index = chains_of(batch.n_chains, batch.n_draws), batch.ordering.index
+    index, n_draws = batch.ordering.index, batch.size // chains.n_chains
     rhat, n_below = find_peak(batch.ordering, chains)
     furthest, own = np.empty((2, batch.n_parameters), np.int64)
     _furthest_chain(
-        index, chains.of_draw, n_below, np.empty(batch.n_chains, np.int64), furthest, own
+        index, chains.of_draw, n_below, np.empty(chains.n_chains, np.int64), furthest, own
     )
-    rows = np.arange(batch.n_parameters)
     undefined = np.where(n_below, 0, np.nan)
     return {
         "r_hat_inf": rhat,
-        "x": batch.floats[rows, index[rows, n_below - 1]] + undefined,
+        "x": batch.largest_of(n_below) + undefined,
         "quantile": n_below / batch.size + undefined,
         "chain": furthest,
-        "chain_ecdf": own / batch.n_draws + undefined,
-        "others_ecdf": (n_below - own) / max(batch.size - batch.n_draws, 1) + undefined,
+        "chain_ecdf": own / n_draws + undefined,
+        "others_ecdf": (n_below - own) / (batch.size - n_draws) + undefined,
     }
 
 

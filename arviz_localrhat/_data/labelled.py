@@ -79,6 +79,11 @@ class Labelled:
         position = np.unravel_index(row - self._starts[number], self.shapes[name])
         return name, dict(zip(self.dims[name], map(int, position), strict=True))
 
+    def rows_of(self, name: Hashable) -> slice:
+        """Return the parameters of a variable."""
+        number = self.names.index(name)
+        return slice(self._starts[number], self._starts[number + 1])
+
     def labels(self, rows: Iterable[int] | None = None, labeller: Any = None) -> list[str]:
         """Return ArviZ's row labels, such as ``theta[Choate]``."""
         if rows is None and labeller is None:

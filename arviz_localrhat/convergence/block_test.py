@@ -6,19 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Seed, check_count
+from .._checks import Seed, check_count, counted, listing, warn
 from .._core.batch import Batch, Columns
-from .._core.dealing import Dealings, autocorrelation, deal_to_chains
+from .._core.dealing import Dealings
 from .._core.permutation import block_test, family_pvalue
-from .._core.rhat import describe_peak
 from .._data.bridge import all_nan, apply
-from .._data.draws import Coords, Draws, Names, load
+from .._data.draws import Coords, Draws, Names, Superchains
+from .._data.fit import read_fit
 from .._data.labelled import Field
 from .._data.lazy import is_lazy, map_values
 from .._docs import documented
+from .comparison import Comparison
 
 N_PERMUTATIONS = 399
 MOST_PERMUTATIONS = 99_999
+TOO_SHORT = "the chains are too short against their autocorrelation for the test to hold its level"
+# The column behind each field of the result.
+_MEASURED_AS = {"statistic": "r_hat_inf"} | {
+    name: name for name in ("pvalue", "pvalue_adjusted", "x", "quantile", "chain")
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ def rhat_inf_test(
     data: Any,
     *,
     n_permutations: int = N_PERMUTATIONS,
+    superchain_ids: Superchains = None,
     rng: Seed = 0,
     group: str = "posterior",
     var_names: Names = None,
@@ -69,6 +76,7 @@ def rhat_inf_test(
     {data}
     n_permutations : int, default 399
         From 19 to 99,999. The smallest possible p-value is ``1 / (n_permutations + 1)``.
+    {superchain_ids}
     rng : int or Generator, default 0
         Seeds the permutations.
     {selection}
@@ -76,7 +84,8 @@ def rhat_inf_test(
     Returns
     -------
     RhatInfTestResult
-        Every field is NaN for a constant or a parameter with a NaN.
+        Every field is NaN for a constant or a parameter with a NaN. The p-values are NaN where
+        the chains are too short, against their autocorrelation, for the test to hold its level.
 
     Examples
     --------
@@ -89,33 +98,46 @@ def rhat_inf_test(
     >>> result.pvalue, result.chain, round(result.quantile, 2)
     (0.0025, 2, 0.05)
     """
-    draws = load(data, group, var_names, filter_vars, coords, sample_dims)
-    fields = compute_fields(draws, n_permutations, rng)
-    fields["chain"] = _chain_labels(draws, fields["chain"])
-    return RhatInfTestResult(**{name: draws.wrap(field) for name, field in fields.items()})
-
-
-def compute_fields(
-    draws: Draws, n_permutations: int = N_PERMUTATIONS, rng: Seed = 0
-) -> dict[str, Field]:
-    """Compute the fields of `RhatInfTestResult`, with positions for the chains."""
     n_permutations = check_permutations(n_permutations)
-    names = ("statistic", "pvalue", "x", "quantile", "chain")
-    if not draws.comparable():
-        return {name: all_nan(draws) for name in (*names, "pvalue_adjusted")}
-    dealings = deal_to_chains(*draws.core_shape, n_permutations, np.random.default_rng(rng))
-    function = functools.partial(_test_batch, dealings=dealings)
+    fit = read_fit(data, group, var_names, filter_vars, coords, sample_dims, superchain_ids)
+    draws, comparison = fit.draws, Comparison.of(fit.draws, fit.superchains)
+    if comparison.is_possible():
+        fields = _test(draws, comparison, n_permutations, np.random.default_rng(rng))
+    else:
+        fields = dict.fromkeys(_MEASURED_AS.values(), all_nan(draws))
+    fields["chain"] = _chain_labels(comparison.labels, fields["chain"])
+    wrapped = {name: draws.wrap(fields[column]) for name, column in _MEASURED_AS.items()}
+    return RhatInfTestResult(**wrapped)
+
+
+def _test(
+    draws: Draws, comparison: Comparison, n_permutations: int, rng: np.random.Generator
+) -> dict[str, Field]:
+    dealings = comparison.deal(n_permutations, rng)
+    function = functools.partial(_test_batch, comparison=comparison, dealings=dealings)
     fields = apply(draws, function, maxima=["top_score"], effort=8)
-    tops = (
-        top.max(axis=tuple(range(top.ndim - 1))) for top in fields["top_score"].values() if top.size
-    )
-    top = functools.reduce(np.maximum, tops, np.full(n_permutations + 1, -np.inf))
-    fields["statistic"] = fields["r_hat_inf"]
+    top = np.full(n_permutations + 1, -np.inf)
+    for scores in fields["top_score"].values():
+        top = (
+            np.maximum(top, scores.max(axis=tuple(range(scores.ndim - 1)))) if scores.size else top
+        )
     fields["pvalue_adjusted"] = {
         name: map_values(family_pvalue, score, fields["pvalue"][name], dtype=float, top_score=top)
         for name, score in fields["score"].items()
     }
-    return {name: fields[name] for name in (*names, "pvalue_adjusted")}
+    if not draws.is_lazy:
+        _warn_of_untested(draws, draws.flatten(fields["is_untested"]))
+    return fields
+
+
+def _warn_of_untested(draws: Draws, is_untested: np.ndarray) -> None:
+    if count := np.count_nonzero(is_untested):
+        names = listing(draws.labels(np.flatnonzero(is_untested)[:3]), quote=False)
+        names += ", …" if count > 3 else ""
+        warn(
+            f"The p-values of {counted(count, 'parameter')} ({names}) are NaN: "
+            f"{TOO_SHORT}. Pass superchain_ids, or run longer chains."
+        )
 
 
 def check_permutations(n_permutations: int) -> int:
@@ -123,21 +145,19 @@ def check_permutations(n_permutations: int) -> int:
     return check_count("n_permutations", n_permutations, 19, MOST_PERMUTATIONS)
 
 
-def _test_batch(batch: Batch, *, dealings: Dealings) -> Columns:
-    test = block_test(batch.ordering, dealings, autocorrelation(batch.ranks, batch.n_chains))
-    return describe_peak(batch) | test._asdict()
+def _test_batch(batch: Batch, *, comparison: Comparison, dealings: Dealings) -> Columns:
+    test = block_test(batch, dealings)
+    is_untested = batch.ordering.varies() & np.isnan(test.pvalue)
+    return comparison.peak(batch) | test._asdict() | {"is_untested": is_untested}
 
 
-def _chain_labels(draws: Draws, positions: Field) -> Field:
-    labels = draws.coordinate(draws.core_dims[0])
+def _chain_labels(labels: np.ndarray, positions: Field) -> Field:
     if any(is_lazy(at) or not np.all(at >= 0) for at in positions.values()):
         labels = np.append(labels.astype(float if labels.dtype.kind in "iuf" else object), np.nan)
-    lookup = functools.partial(look_up, labels)
+    lookup = functools.partial(_look_up, labels)
     return {name: map_values(lookup, at, dtype=labels.dtype) for name, at in positions.items()}
 
 
-def look_up(labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Return the label at each position, and the last label for NaN."""
-    return np.asarray(
-        labels[np.where(np.isnan(positions), -1, positions).astype(int)], labels.dtype
-    )
+def _look_up(labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Return the label at each position, and the last label where there is none."""
+    return np.asarray(labels[np.where(positions >= 0, positions, -1).astype(int)], labels.dtype)

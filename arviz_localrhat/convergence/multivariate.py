@@ -8,12 +8,15 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from .._checks import Seed, check_count, check_numbers, listing
-from .._core.dealing import autocorrelation, deal_to_chains, share_at_least, undealt
+from .._checks import Seed, check_count, check_numbers, listing, warn
+from .._core.batch import Batch
+from .._core.dealing import Dealings, autocorrelation, share_at_least, undealt
+from .._core.levels import memory
 from .._core.orthants import rank_coordinates, rank_points, scan_orthants
 from .._data.draws import Coords, Draws, Names, load
 from .._docs import documented
-from .block_test import N_PERMUTATIONS, check_permutations
+from .block_test import N_PERMUTATIONS, TOO_SHORT, check_permutations
+from .comparison import Comparison
 from .joint_request import (
     SENSES,
     Direction,
@@ -99,7 +102,9 @@ def multivariate_local_rhat(
     coordinates = draws.values_of(range(d))
     if draws.comparable() and (ranks := rank_coordinates(coordinates)) is not None:
         cuts = rank_points(coordinates, points.reshape(-1, d))
-        scan = scan_orthants(ranks, cuts, senses, undealt(*draws.core_shape), draws.n_draws)
+        scan = scan_orthants(
+            ranks, cuts, senses, undealt(np.arange(draws.n_chains), draws.n_draws), draws.n_draws
+        )
         rhat = np.sqrt(scan.by_point).reshape(rhat.shape)
     if isinstance(x, xr.DataArray) and x.ndim == points.ndim > 1:
         return x.isel({x.dims[-1]: 0}, drop=True).copy(data=rhat)
@@ -153,7 +158,8 @@ def multivariate_rhat_inf(
     """
     draws = load(data, group, var_names, filter_vars, coords, sample_dims)
     rows = range(count_coordinates(draws))
-    return joint_test(draws, rows, direction, n_directions, max_points, 0, rng).statistic
+    request = (draws, Comparison.of(draws), rows, direction, n_directions, max_points)
+    return joint_test(*request, 0, rng).statistic
 
 
 @documented
@@ -200,11 +206,16 @@ def multivariate_rhat_inf_test(
     n_permutations = check_permutations(n_permutations)
     draws = load(data, group, var_names, filter_vars, coords, sample_dims)
     rows = range(count_coordinates(draws))
-    return joint_test(draws, rows, direction, n_directions, max_points, n_permutations, rng)
+    request = (draws, Comparison.of(draws), rows, direction, n_directions, max_points)
+    result = joint_test(*request, n_permutations, rng)
+    if np.isnan(result.pvalue) and not np.isnan(result.statistic):
+        warn(f"The p-value is NaN: {TOO_SHORT}. Run longer chains.")
+    return result
 
 
 def joint_test(
     draws: Draws,
+    comparison: Comparison,
     rows: Sequence[int],
     direction: Direction,
     n_directions: int | None,
@@ -220,21 +231,22 @@ def joint_test(
     points = np.sort(generator.choice(size, n_points, replace=False)) if n_points < size else None
     labels = tuple(draws.labels(rows))
     undefined = MultivariateTestResult(np.nan, np.nan, np.full(d, np.nan), None, labels)
-    if not draws.comparable():
+    if not comparison.is_possible():
         return undefined
     dealings = None
     if n_permutations:
-        dealings = deal_to_chains(*draws.core_shape, n_permutations, generator)
+        dealings = comparison.deal(n_permutations, generator)
     refuse_large(draws.core_shape, d, n_points, len(senses), dealings)
     coordinates = draws.values_of(rows)
     if (ranks := rank_coordinates(coordinates)) is None:
         return undefined
 
     cuts = ranks if points is None else ranks[:, points]
-    scan = scan_orthants(ranks, cuts, senses, undealt(*draws.core_shape), draws.n_draws)
+    observed = undealt(comparison.group_of, draws.n_draws)
+    scan = scan_orthants(ranks, cuts, senses, observed, draws.n_draws)
     best = int(scan.by_point.argmax())
     pvalue = np.nan
-    if dealings:
+    if dealings and _holds_level(dealings, ranks.reshape(d, *draws.core_shape)):
         length = int(dealings.kept_length(autocorrelation(ranks, draws.n_chains)).min())
         null = scan_orthants(ranks, cuts, senses, dealings, length).by_dealing
         pvalue = float(share_at_least(null, null[0]))
@@ -245,3 +257,7 @@ def joint_test(
         direction=tuple(SENSES[int(sense)] for sense in senses[scan.direction[best]]),
         labels=labels,
     )
+
+
+def _holds_level(dealings: Dealings, ranks: np.ndarray) -> bool:
+    return bool(dealings.holds_level(memory(Batch(ranks)).correlation).all())

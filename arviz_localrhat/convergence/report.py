@@ -1,52 +1,25 @@
-"""The report of `diagnose`, in text and in HTML."""
+"""The result of `diagnose`. Everything that it shows derives from its findings."""
 
-import html
-import textwrap
-from collections.abc import Iterator
+import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from .._checks import counted, listing, shorten
+from .display import Outline, as_html, as_text
+from .findings import Depth, Finding, reasons_by_subject
 from .multivariate import MultivariateTestResult
+from .thresholds import rhat_inf_threshold
 
-#: For each reason: what it means, and what to try.
-REASONS = {
-    "copied_chains": (
-        "Chains are copies of each other, so their agreement shows nothing",
-        "Give each chain its own seed, and check that no chain was loaded twice.",
-    ),
-    "chains_differ": (
-        "The chains differ by more than chance",
-        "Look at plot_local_rhat for these. Run a longer warm-up, check for separate modes, and "
-        "reparameterise a region that some chain avoids.",
-    ),
-    "drift": (
-        "The draws drift between the first and the second half",
-        "The chains are still moving. Run a longer warm-up, or discard more early draws.",
-    ),
-    "dependence": (
-        "The margins agree, but the chains differ in their dependence",
-        "Compare pair plots by chain, or look at plot_multivariate_rhat. Run longer, and look for "
-        "a symmetry or a weakly identified combination in the model.",
-    ),
-    "large_rhat": (
-        "R-hat-infinity is above the threshold of {threshold:.3f}",
-        "Run longer chains. If it stays high, look for separate modes or reparameterise.",
-    ),
-    "low_ess": (
-        "Local ESS is below {min_ess:g}",
-        "Draw more samples. If only one tail is slow, reparameterise it (a non-centered form, or "
-        "a prior with lighter tails) or raise the target acceptance rate.",
-    ),
-    "nan": (
-        "Could not be checked",
-        "Find where the NaN comes from, cut chains of unequal length to the shortest, or leave "
-        "these out with var_names.",
-    ),
-}
-_MOST_SHOWN = 3
+
+class Figures(NamedTuple):
+    """Numbers about some parameters."""
+
+    #: Their row numbers, worst first.
+    rows: np.ndarray
+    columns: dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,12 +29,10 @@ class DiagnosisReport:
     Examples
     --------
     >>> print(alr.diagnose(np.random.default_rng(1).normal(size=(4, 1000))))
-    No problem found in 1 parameter (4 chains × 1,000 draws, alpha = 0.05).
+    No problem found in 1 parameter (4 chains × 1,000 draws, alpha = 0.01).
     ...
     """
 
-    #: The failing parameters, worst first. ``reason`` lists every failed check, joined by commas.
-    flagged: pd.DataFrame
     #: The labels of parameters that hold one value throughout. They do not fail a fit.
     constant: list[str]
     #: The joint test, if it ran.
@@ -70,119 +41,101 @@ class DiagnosisReport:
     n_parameters: int
     n_chains: int
     n_draws: int
+    #: The number of superchains, if they were compared in place of the chains.
+    n_superchains: int | None
     alpha: float
     min_ess: float
-    #: The threshold behind ``large_rhat``.
-    threshold: float
     #: Why no verdict was possible, if none was.
     obstacle: str | None
-    #: Remarks that do not affect the verdict.
+    #: Remarks that do not affect the verdict, such as what was not checked.
     notes: list[str]
+    # In the order of the checks, which is that of each subject's reasons.
+    _findings: list[Finding]
+    _figures: Figures
 
     @property
     def ok(self) -> bool:
         """Whether the fit could be checked and nothing failed."""
-        return self.obstacle is None and self.flagged.empty
+        return not self._errors
+
+    @functools.cached_property
+    def findings(self) -> pd.DataFrame:
+        """One row per finding, the likely cause first: its reason, subject, severity and text.
+
+        The subject is a row label, ``joint(…)`` or ``sampler``. A finding whose severity is
+        ``"error"`` fails the fit, and a ``"warning"`` does not.
+        """
+        shown = [finding[:4] for finding in self._errors + self._warnings]
+        return pd.DataFrame(shown, columns=Finding._fields[:4], dtype=str)
+
+    @functools.cached_property
+    def flagged(self) -> pd.DataFrame:
+        """One row per subject with an error: the parameters, worst first, and then the rest."""
+        rows, figures = self._figures
+        wanted = [-1 if row is None else row for _, row in self._reasons]
+        frame = pd.DataFrame(figures, rows).reindex(wanted)
+        frame.index = pd.Index([subject for subject, _ in self._reasons], dtype=str)
+        frame.insert(0, "reason", pd.array(list(self._reasons.values()), dtype=str))
+        if self.joint:
+            is_joint = [row is None and name.startswith("joint(") for name, row in self._reasons]
+            frame.loc[is_joint, ["r_hat_inf", "pvalue"]] = self.joint.statistic, self.joint.pvalue
+        return frame
+
+    @property
+    def threshold(self) -> float:
+        """The threshold behind ``large_rhat``; NaN without chains to compare."""
+        n_groups = self.n_superchains or self.n_chains
+        return rhat_inf_threshold(n_groups) if n_groups > 1 else np.nan
 
     def __bool__(self) -> bool:
         return self.ok
 
     def __repr__(self) -> str:
-        def paragraph(text: str, indent: str = "") -> str:
-            return textwrap.fill(
-                text,
-                100,
-                initial_indent=indent,
-                subsequent_indent=indent * 2,
-                break_on_hyphens=False,
-            )
-
-        parts = [self._headline()]
-        for title, findings, advice in self._sections():
-            lines = [paragraph(line, "  ") for line in (*findings, f"Try: {advice}")]
-            parts.append("\n".join([f"{title}:", *lines]))
-        parts.append("\n".join(map(paragraph, self._remarks())))
-        return "\n\n".join(filter(None, parts))
+        return as_text(self._outline())
 
     def _repr_html_(self) -> str:
-        parts = [f"<p><strong>{html.escape(self._headline())}</strong></p>"]
-        for title, findings, advice in self._sections():
-            items = "".join(f"<li>{html.escape(finding)}</li>" for finding in findings)
-            parts.append(
-                f"<p style='margin-bottom:0'><strong>{html.escape(title)}</strong></p>"
-                f"<ul style='margin:0.2em 0'>{items}</ul>"
-                f"<p style='margin-top:0'><em>Try:</em> {html.escape(advice)}</p>"
-            )
-        parts += [f"<p style='opacity:0.75'>{html.escape(note)}</p>" for note in self._remarks()]
-        # Notebooks typeset what lies between dollar signs, but not across elements.
-        body = "".join(parts).replace("$", "<span>$</span>")
-        colour = "#2e8540" if self.ok else "#c0392b"
-        return (
-            "<div class='tex2jax_ignore mathjax_ignore' "
-            f"style='border-left:4px solid {colour};padding-left:1em'>{body}</div>"
-        )
+        return as_html(self._outline())
 
-    def _headline(self) -> str:
+    @functools.cached_property
+    def _errors(self) -> list[Finding]:
+        errors = [finding for finding in self._findings if finding.severity == "error"]
+        return sorted(errors, key=lambda finding: finding.cause.depth)
+
+    @property
+    def _warnings(self) -> list[Finding]:
+        return [finding for finding in self._findings if finding.severity != "error"]
+
+    @functools.cached_property
+    def _reasons(self) -> dict[tuple[str, int | None], str]:
+        """The reasons of each subject and row, worst first."""
+        reasons = reasons_by_subject(self._findings)
+        place = {row: number for number, row in enumerate(self._figures.rows.tolist())}
+        subjects = sorted(reasons, key=lambda subject: place.get(subject[1], len(place)))
+        return {subject: reasons[subject] for subject in subjects}
+
+    @property
+    def headline(self) -> str:
+        """The report's first line."""
         total = counted(self.n_parameters, "parameter")
-        size = f"{counted(self.n_chains, 'chain')} × {counted(self.n_draws, 'draw')}"
-        setting = f"({size}, alpha = {self.alpha:g})"
+        chains = counted(self.n_chains, "chain")
+        chains += f" in {self.n_superchains:,} superchains" if self.n_superchains else ""
+        setting = f"({chains} × {counted(self.n_draws, 'draw')}, alpha = {self.alpha:g})"
         if self.obstacle:
             return f"Convergence could not be checked. {self.obstacle}."
+        if self.ok and self._warnings:
+            return f"No fault in {total}, but {counted(len(self._warnings), 'warning')} {setting}."
         if self.ok:
             return f"No problem found in {total} {setting}."
-        if self.joint:
-            return f"Do not trust this fit yet: the joint test failed {setting}."
-        return f"Do not trust this fit yet: {len(self.flagged):,} of {total} flagged {setting}."
+        if n_flagged := len(self._figures.rows):
+            return f"Do not trust this fit yet: {n_flagged:,} of {total} flagged {setting}."
+        reasons = " and ".join(finding.reason for finding in self._errors)
+        if self._errors[0].cause.depth == Depth.MINOR:
+            return f"Nearly there: flagged only for a few {reasons} {setting}."
+        return f"Do not trust this fit yet: flagged for {reasons} {setting}."
 
-    def _sections(self) -> Iterator[tuple[str, list[str], str]]:
-        for reason, (meaning, advice) in () if self.obstacle else REASONS.items():
-            rows = self.flagged[self.flagged["reason"].str.contains(reason)]
-            if rows.empty:
-                continue
-            repeated = rows["reason"].str.contains("chains_differ") & (reason == "large_rhat")
-            rows = rows[~repeated]
-            worst_first = {"low_ess": "ess", "drift": "drift_pvalue"}.get(reason)
-            rows = rows.sort_values(worst_first, kind="stable") if worst_first else rows
-            findings = [
-                f"{shorten(label)}: {self._finding(reason, row)}"
-                for label, row in rows.head(_MOST_SHOWN).iterrows()
-            ]
-            if len(rows) > _MOST_SHOWN:
-                findings.append(f"and {len(rows) - _MOST_SHOWN:,} more in .flagged")
-            if repeated.any():
-                findings.append(f"{repeated.sum():,} of those whose chains differ, see above")
-            meaning = meaning.format(threshold=self.threshold, min_ess=self.min_ess)
-            yield f"{meaning} ({reason})", findings, advice
-
-    def _finding(self, reason: str, row: Any) -> str:
-        if reason == "nan":
-            return "it has NaN or masked draws"
-        if reason == "low_ess":
-            return f"ESS {int(row['ess'])} at the {row['ess_quantile']:.0%} quantile"
-        if reason == "copied_chains":
-            return f"chain {row['copy_chain']} repeats chain {row['original_chain']} draw for draw"
-        if reason == "drift":
-            where = "" if pd.isna(row["drift_chain"]) else f"in chain {row['drift_chain']}, "
-            return (
-                f"{where}{row['first_half_ecdf']:.1%} of the early draws and "
-                f"{row['second_half_ecdf']:.1%} of the late ones are at most "
-                f"{row['drift_x']:.4g} (p = {row['drift_pvalue']:.2g})"
-            )
-        figures = f"R-hat-inf {row['r_hat_inf']:.3f}, p = {row['pvalue']:.2g}"
-        if self.joint:
-            sides = zip(self.joint.labels, self.joint.direction or (), self.joint.x, strict=True)
-            region = " and ".join(f"{shorten(name)} {side} {x:.4g}" for name, side, x in sides)
-            return f"the chains disagree most on {region} ({figures})"
-        own, others, side = row["chain_ecdf"], row["others_ecdf"], "at or below"
-        if row["quantile"] > 0.5:
-            own, others, side = 1 - own, 1 - others, "above"
-        return (
-            f"chain {row['chain']} has {own:.1%} of its draws {side} {row['x']:.4g}, the "
-            f"{row['quantile']:.1%} quantile; the rest have {others:.1%} ({figures})"
-        )
-
-    def _remarks(self) -> list[str]:
-        if not self.constant:
-            return self.notes
-        names = listing(map(shorten, self.constant), 10, quote=False)
-        return [f"Constant, so not checked: {names}.", *self.notes]
+    def _outline(self) -> Outline:
+        notes = self.notes
+        if self.constant:
+            names = listing([shorten(label, 24) for label in self.constant], 6, quote=False)
+            notes = [f"Constant, so not checked: {names}.", *notes]
+        return Outline(self.headline, self._errors, self._warnings, notes)

@@ -10,7 +10,7 @@ import xarray as xr
 
 from .._data.draws import SAMPLE_DIMS, Coords, Draws, Names, load
 from .._docs import documented
-from .block_test import compute_fields
+from .block_test import rhat_inf_test
 
 # Each added column: the field of the test that it shows, and its decimals.
 _COLUMNS = {
@@ -69,7 +69,7 @@ def summary(
     if options.get("kind", "all").startswith("stats"):
         return table
 
-    fields = compute_fields(draws)
+    fields = vars(rhat_inf_test(draws.dataset, sample_dims=list(map(str, draws.core_dims))))
     # ArviZ 1.x can keep exact values and round only their display.
     display = getattr(table, "_fmt_map", None)
     round_to = options.get("round_to")

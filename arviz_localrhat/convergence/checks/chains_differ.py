@@ -1,0 +1,113 @@
+"""Chains whose distributions differ by more than their own scatter explains."""
+
+import functools
+
+import numpy as np
+from scipy import special
+
+from ..._core.batch import Batch, BatchFunction, Columns
+from ..._core.differences import compare_groups
+from ..._core.levels import memory
+from ..._core.stretches import N_CUTS, N_EVENTS
+from ..comparison import Comparison
+from ..findings import Cause, Depth, Finding
+from .check import Case, Check, chance
+from .modes import MODES, in_modes, measure_quantiles
+
+# How the level is shared among location, scale and events: of one chain, and of all.
+_ONE_GROUP = np.array([0.4, 0.2, 0.2 / N_EVENTS])
+_ALL_GROUPS = np.array([0.1, 0.05, 0.05 / N_CUTS])
+
+_DIFFER = Cause(
+    Depth.DISAGREEMENT,
+    "The chains do not sample one distribution, so at least one of them is wrong.",
+    "Look at plot_diagnosis. Reparameterise a tail that a chain avoids; if a chain is shifted, "
+    "run a longer warm-up and look for separate modes.",
+)
+_REMEMBER = Cause(
+    Depth.MODES,
+    "The superchains have not forgotten where they started.",
+    "Run a longer warm-up. If they stay apart, look for separate modes or label switching.",
+)
+_NEVER_MOVE = Cause(
+    Depth.MIXING,
+    "Each chain holds one value throughout, and they are not the same.",
+    "Check that the sampler accepts its proposals, and updates this parameter at all.",
+)
+
+
+def _measures(case: Case) -> list[BatchFunction]:
+    comparison = case.comparison
+    return [comparison.peak, functools.partial(_measure, comparison=comparison), measure_quantiles]
+
+
+def _measure(batch: Batch, *, comparison: Comparison) -> Columns:
+    table, n_groups = comparison.stretches(batch), len(comparison.labels)
+    n_draws, variance = batch.size // n_groups, memory(batch).variance
+    if comparison.is_nested:
+        variance = table.sums.var(axis=3).transpose(0, 2, 1).copy()
+    found = compare_groups(table, n_draws, variance)
+    rows, (group, event) = np.arange(batch.n_parameters), found.place.T
+    totals = table.counts.sum(axis=1)
+    own, inside = table.counts[rows, group, event], totals[rows, event]
+    # A window begins at the cut of its own number.
+    n_below = np.where(event < N_CUTS, 0, totals[rows, event - N_CUTS])
+    return {
+        "one_group": found.one_group,
+        "all_groups": found.all_groups,
+        "df": table.df,
+        "event_group": group,
+        "event_shares": np.column_stack([own / n_draws, (inside - own) / (batch.size - n_draws)]),
+        "event_quantiles": np.column_stack([n_below, n_below + inside]) / batch.size,
+        "event_low": batch.largest_of(n_below + 1),
+        "event_high": batch.largest_of(n_below + inside),
+    }
+
+
+def where_they_differ(case: Case, row: int) -> str:
+    """Describe the peak of local R-hat, or the event if the test found another chain or place."""
+    columns = case.columns
+    group, x, quantile = columns["chain"][row], columns["x"][row], columns["quantile"][row]
+    own, others = columns["chain_ecdf"][row], columns["others_ecdf"][row]
+    start, end = columns["event_quantiles"][row]
+    is_window = start > 0 and columns["one_group"][row].argmax() == 2
+    if is_window or group != columns["event_group"][row]:
+        group, (own, others) = columns["event_group"][row], columns["event_shares"][row]
+        x, quantile, is_window = columns["event_high"][row], end, start > 0
+    if is_window:
+        place = f"from {columns['event_low'][row]:.4g} to {x:.4g}"
+    elif quantile > 0.5:
+        own, others, place = 1 - own, 1 - others, f"above {x:.4g}"
+    else:
+        place = f"at or below {x:.4g}"
+    name = f"{case.comparison.noun} {case.comparison.labels[group]}"
+    return f"{name} has {own:.1%} of its draws {place}; the rest have {others:.1%}"
+
+
+def cause_of(case: Case, row: int) -> Cause:
+    """Explain why the groups of a flagged parameter differ."""
+    if case.comparison.is_nested:
+        return _REMEMBER
+    if case.columns["never_moves"][row]:
+        return _NEVER_MOVE
+    return MODES if case.columns["in_modes"][row] else _DIFFER
+
+
+def _judge(case: Case, level: float) -> list[Finding]:
+    columns, n_groups = case.columns, len(case.comparison.labels)
+    # Of two groups, each against the other is one test.
+    n_contrasts = n_groups if n_groups > 2 else 1
+    one = n_contrasts * special.erfc(np.sqrt(columns["one_group"] / 2)) / _ONE_GROUP
+    every = special.fdtrc(n_groups - 1, columns["df"][:, None], columns["all_groups"]) / _ALL_GROUPS
+    pvalue = np.minimum(case.n_tested * np.fmin(one, every).min(axis=1), 1)
+    columns["pvalue"] = pvalue = np.where(columns["varies"] & ~columns["is_short"], pvalue, np.nan)
+    columns["differs"] = pvalue <= level
+    columns["in_modes"] = in_modes(case)
+
+    def describe(row: int) -> tuple[str, Cause]:
+        return f"{where_they_differ(case, row)} ({chance(pvalue[row])})", cause_of(case, row)
+
+    return case.flag("chains_differ", columns["differs"], columns["r_hat_inf"], describe)
+
+
+CHECK = Check("chains_differ", _judge, _measures, share=0.45)

@@ -1,0 +1,50 @@
+"""What a check has to say."""
+
+import enum
+from typing import NamedTuple
+
+
+class Depth(enum.IntEnum):
+    """How far back a fault lies. The first that a fit shows most likely caused the others."""
+
+    SETUP = enum.auto()
+    MODES = enum.auto()
+    GEOMETRY = enum.auto()
+    WARMUP = enum.auto()
+    SAMPLER = enum.auto()
+    MIXING = enum.auto()
+    DISAGREEMENT = enum.auto()
+    PRECISION = enum.auto()
+    MINOR = enum.auto()
+    UNCHECKED = enum.auto()
+
+
+class Cause(NamedTuple):
+    """The likely explanation of a finding, and the one thing to try."""
+
+    depth: Depth
+    meaning: str
+    advice: str
+
+
+class Finding(NamedTuple):
+    """One fault of one subject."""
+
+    reason: str
+    #: A row label, ``joint(…)`` or ``sampler``.
+    subject: str
+    #: ``"error"`` fails the fit, and ``"warning"`` does not.
+    severity: str
+    text: str
+    cause: Cause
+    #: The subject's number, if it is a parameter.
+    row: int | None = None
+
+
+def reasons_by_subject(findings: list[Finding]) -> dict[tuple[str, int | None], str]:
+    """Join the reasons for the errors of each subject and row. Labels alone can repeat."""
+    reasons: dict[tuple[str, int | None], list[str]] = {}
+    for finding in findings:
+        if finding.severity == "error":
+            reasons.setdefault((finding.subject, finding.row), []).append(finding.reason)
+    return {subject: ", ".join(names) for subject, names in reasons.items()}
