@@ -1,7 +1,7 @@
 """The one door for MCMC draws: convert, select and check."""
 
 import contextlib
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -97,15 +97,13 @@ class Reading:
 
     def statistics(self) -> tuple[dict[str, np.ndarray], dict[Hashable, str]]:
         """Return the sampler's statistics, and why any of them cannot be used."""
-        if (partner := STATISTICS_GROUPS.get(self.name, "")) in self.source.groups:
-            recorded = self.source.read(partner, self.layout)
-            recorded = recorded.keep(name for name in recorded.variables if name in KNOWN_NAMES)
-            # Where this fails, each statistic is reported as not recorded at these draws.
-            with contextlib.suppress(ValueError):
-                recorded, _ = find_sample_dims(recorded, self.layout.dims)
-        else:
-            recorded = self.group.keep(self._stan_columns())
-        return find_statistics(recorded, self.group, self.core_dims)
+        found: dict[str, np.ndarray] = {}
+        unusable: dict[Hashable, str] = {}
+        for recorded in self._records():
+            statistics, reasons = find_statistics(recorded, self.group, self.core_dims)
+            found |= statistics
+            unusable |= reasons
+        return found, unusable
 
     def select(
         self,
@@ -137,6 +135,17 @@ class Reading:
         if draws.n_chains * draws.n_draws > MAX_DRAWS:
             raise ValueError(f"A parameter may have at most {MAX_DRAWS:,} draws over all chains.")
         return draws, positions, skipped
+
+    def _records(self) -> Iterator[Group]:
+        if stan := self._stan_columns():
+            yield self.group.keep(stan)
+        if (partner := STATISTICS_GROUPS.get(self.name, "")) in self.source.groups:
+            recorded = self.source.read(partner, self.layout)
+            recorded = recorded.keep(name for name in recorded.variables if name in KNOWN_NAMES)
+            # Where this fails, each statistic is reported as not recorded at these draws.
+            with contextlib.suppress(ValueError):
+                recorded, _ = find_sample_dims(recorded, self.layout.dims)
+            yield recorded
 
     def _stan_columns(self) -> list[Hashable]:
         return [name for name in self.group.variables if name in STAN_COLUMNS]
@@ -198,6 +207,9 @@ def named_sample_dims(sample_dims: Names) -> tuple[str, ...]:
 
 def to_dataset(data: object, group: str, leading_dims: Sequence[str]) -> tuple[xr.Dataset, Form]:
     """Return the data as a Dataset, naming the first axes of bare arrays `leading_dims`."""
+    if isinstance(data, dict):
+        # In a table of ranks, a column named like the leading dim only numbers the rows.
+        data = {name: values for name, values in data.items() if name not in leading_dims}
     source = open_source(data)
     found = source.read(group, Layout(tuple(leading_dims)))
     # Entries without the leading dims stay, as placeholders, for the caller to refuse.

@@ -118,6 +118,11 @@ def test_transformed_variables_of_pymc_are_parameters(arrays):
     assert_holds(as_table(arrays), arrays)
 
 
+def test_a_table_of_ranks_may_number_its_simulations(rng):
+    table = pd.DataFrame({"sim": range(30), "mu": rng.integers(10, size=30)})
+    assert list(alr.sbc.summary(table, max_rank=9).index) == ["mu"]
+
+
 def test_column_types(arrays, table):
     mu = arrays["mu"]
     table = table[["chain", "draw"]].assign(

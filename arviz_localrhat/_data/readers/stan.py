@@ -98,7 +98,7 @@ def open_stan_files(paths: Path | list[Path]) -> Source:
         if hasattr(cmdstanpy, "from_output_files"):
             fit = cmdstanpy.from_output_files(_with_settings(paths))
         else:
-            fit = cmdstanpy.from_csv([*map(str, paths)] if isinstance(paths, list) else str(paths))
+            fit = cmdstanpy.from_csv(_in_order_of_chains(paths))
         if edited := [name for name in fit.column_names if name != name.strip()]:
             raise ValueError(f"The header has spaces in {listing(edited, 3)}.")
         source = open_stan_fit(fit)
@@ -122,6 +122,13 @@ def _with_settings(paths: Path | list[Path]) -> Path | list[Path]:
     stems = [(path, stem) for path in paths for stem in (path.stem, _run_name(path))]
     settings = {path.with_name(f"{stem}_config.json") for path, stem in stems}
     return paths + sorted(path for path in settings - set(paths) if path.exists())
+
+
+def _in_order_of_chains(paths: Path | list[Path]) -> list[str]:
+    """List the files for CmdStanPy 1, which takes them in any order that it finds them in."""
+    if isinstance(paths, Path):
+        paths = list(paths.glob("*.csv")) if paths.is_dir() else [paths]
+    return sorted(map(str, paths), key=lambda name: (len(name), name))
 
 
 def _refuse_lost_chains(read: list[Path]) -> None:
