@@ -119,6 +119,6 @@ def test_imports_go_one_way():
 def test_the_quickstart_runs(tmp_path):
     script = ROOT / "docs" / "examples" / "quickstart.py"
     output = python(script.read_text(), cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(ROOT)})
-    assert "r_hat_inf_p" in output
+    assert "r_hat_inf_q" in output
     assert "Do not trust this fit" in output
     assert (tmp_path / "local_rhat.png").read_bytes().startswith(b"\x89PNG")

@@ -1,131 +1,197 @@
-"""ArviZ's summary table with the local diagnostics added."""
+"""ArviZ's summary table, from the pass that checks the fit, with the verdict beside it."""
 
-import itertools
-from typing import Any
+import functools
+from typing import Any, Literal, overload
 
 import arviz as az
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._data.draws import SAMPLE_DIMS, Coords, Draws, Names, load
+from .._checks import SelectionError, listing, shorten
+from .._core.batch import Batch, Columns
+from .._core.estimates import estimates
+from .._core.precision import precision
+from .._data.bridge import measure
+from .._data.draws import SAMPLE_DIMS, Coords, Draws, FitLike, Names, Superchains
+from .._data.fit import read_fit
 from .._docs import documented
-from .block_test import rhat_inf_test
+from .diagnose import Examination, examine
+from .summary_digits import stored
+from .summary_formats import Statistics, as_dataset, as_long, as_wide, check_layout
+from .summary_options import LEGACY, Options, read_options
+from .summary_table import FINDINGS
 
-# Each added column: the field of the test that it shows, and its decimals.
-_COLUMNS = {
-    "r_hat_inf": ("statistic", 3),
-    "r_hat_inf_q": ("quantile", 4),
-    "r_hat_inf_p": ("pvalue_adjusted", 4),
-}
+# The checks of `diagnose` name their own columns in the same pass.
+_PREFIX = "summary."
+_MOST_NAMED = 5
+
+
+@overload
+def summary(
+    data: FitLike,
+    var_names: Names = ...,
+    *,
+    group: str | None = ...,
+    filter_vars: str | None = ...,
+    coords: Coords = ...,
+    sample_dims: Names = ...,
+    superchain_ids: Superchains = ...,
+    fmt: Literal["wide", "long"] = ...,
+    **options: Any,
+) -> pd.DataFrame: ...
+
+
+@overload
+def summary(
+    data: FitLike,
+    var_names: Names = ...,
+    *,
+    group: str | None = ...,
+    filter_vars: str | None = ...,
+    coords: Coords = ...,
+    sample_dims: Names = ...,
+    superchain_ids: Superchains = ...,
+    fmt: Literal["xarray"],
+    **options: Any,
+) -> xr.Dataset: ...
 
 
 @documented
 def summary(
-    data: Any,
+    data: FitLike,
     var_names: Names = None,
     *,
     group: str | None = "posterior",
     filter_vars: str | None = None,
     coords: Coords = None,
     sample_dims: Names = None,
+    superchain_ids: Superchains = None,
+    fmt: str = "wide",
     **options: Any,
-) -> Any:
-    """Return ``az.summary`` with three more columns.
+) -> pd.DataFrame | xr.Dataset:
+    """Return the table of ``az.summary``, with the verdict of `diagnose` for each parameter.
 
     ``r_hat_inf`` is R-hat-infinity, ``r_hat_inf_q`` is the pooled quantile of its peak, and
-    ``r_hat_inf_p`` is the p-value of `rhat_inf_test`, adjusted over the rows of the table. They
-    keep at least 3 decimals. A `kind` that asks for no diagnostics gets none of them.
+    ``verdict`` is ``"ok"``, ``"constant"`` or the reasons why `diagnose` flags the parameter.
+    What is wrong with the fit as a whole, such as divergences, is shown with the table and kept
+    in its ``attrs["findings"]``. A `kind` that asks for no diagnostics gets none of this.
 
     Parameters
     ----------
     {data}
     {selection}
+    {superchain_ids}
+    fmt : {"wide", "long", "xarray"}
+        The layout. The last two hold only numbers, so they have ``flagged``, 0 or 1, in place
+        of ``verdict``.
     **options
-        Any option of the installed ``az.summary``, such as ``kind``, ``fmt`` and ``round_to``.
+        Any other option of the installed ``az.summary``, such as ``kind`` and ``round_to``.
 
     Returns
     -------
     DataFrame or Dataset
-        The type that ``az.summary`` returns.
+        A Dataset if `fmt` is "xarray".
 
     Examples
     --------
     >>> table = alr.summary(az.load_arviz_data("centered_eight"))
     >>> list(table.columns[-3:]), table["r_hat_inf"].idxmax()
-    (['r_hat_inf', 'r_hat_inf_q', 'r_hat_inf_p'], 'tau')
+    (['r_hat_inf', 'r_hat_inf_q', 'verdict'], 'tau')
+    >>> print(table.attrs["findings"])
+    Do not trust this fit yet: ...
+    Worst first: tau, ...
+    [divergences] ...
     """
-    draws = load(data, group, var_names, filter_vars, coords, sample_dims)
-    if not draws.n_parameters:
-        raise ValueError("There is no parameter to summarise: every variable is empty.")
-    for dim in {dim for dims in draws.dims.values() for dim in dims}:
-        if not draws.dataset.get_index(dim).is_unique:
-            raise ValueError(f"The labels along {dim!r} repeat, so ArviZ cannot name the rows.")
-    # ArviZ's table needs all draws in memory, so they are read once for both.
-    kept = draws.dataset[[name for name in draws.names if 0 not in draws.shapes[name]]]
-    draws = Draws(kept.compute(), draws.core_dims, "dataset")
-    wide = str(options.get("fmt", "wide")).lower() == "wide"
-    table = az.summary(_for_arviz(draws, flat=wide and not options.get("labeller")), **options)
-    if options.get("kind", "all").startswith("stats"):
-        return table
+    asked = read_options({"fmt": fmt, **options})
+    fit = read_fit(data, group, var_names, filter_vars, coords, sample_dims, superchain_ids)
+    draws = fit.draws
+    check_layout(draws, asked)
+    delegated = _from_arviz(draws, asked.delegated) if asked.delegated else []
+    functions = [functools.partial(_arviz_columns, options=asked)] if asked.titles else []
 
-    fields = vars(rhat_inf_test(draws.dataset, sample_dims=list(map(str, draws.core_dims))))
-    # ArviZ 1.x can keep exact values and round only their display.
-    display = getattr(table, "_fmt_map", None)
-    round_to = options.get("round_to")
-    by_default = isinstance(table, xr.Dataset) and "metric" in table.dims and round_to is None
-    exact = display is not None or by_default or round_to in ("none", "None")
-    columns, shown = {}, {}
-    for column, (field, least) in _COLUMNS.items():
-        decimals = max(least, round_to if isinstance(round_to, int) else 0)
-        values = draws.flatten(fields[field])
-        columns[column] = values if exact else values.round(decimals)
-        shown[column] = [f"{value:.{decimals}f}" for value in values] if display else []
+    verdicts, findings, own = None, [], []
+    if asked.diagnostics:
+        examination = examine(fit, extra=functions, progressbar=False)
+        # The log-density may follow the parameters.
+        rows = slice(draws.n_parameters)
+        columns = {name: column[rows] for name, column in examination.columns.items()}
+        verdicts = examination.verdicts[rows]
+        flagged = (verdicts != "ok") & (verdicts != "constant")
+        findings = _findings(examination, flagged)
+        own = [("r_hat_inf", columns["r_hat_inf"]), ("r_hat_inf_q", columns["quantile"])]
+        if asked.fmt != "wide":
+            own.append(("flagged", flagged.astype(float)))
+    else:
+        columns = measure(draws, functions) if functions else {}
 
-    if not wide:
-        return _with_rows(table, draws, columns)
-    for column, values in columns.items():
-        table[column] = values
-        if display:
-            display[column] = dict(zip(table.index, shown[column], strict=True))
+    computed = [(title, columns[_PREFIX + name]) for name, title in asked.titles.items()]
+    exact = [*computed, *delegated, *own]
+    statistics = [(title, stored(title, values, asked)) for title, values in exact]
+    table: pd.DataFrame | xr.Dataset
+    if asked.fmt == "wide":
+        table = as_wide(draws, statistics, verdicts, asked)
+    elif asked.fmt == "long":
+        table = as_long(draws, statistics, asked)
+    else:
+        table = as_dataset(draws, statistics)
+    if findings:
+        table.attrs[FINDINGS] = "\n".join(findings)
     return table
 
 
-def _for_arviz(draws: Draws, *, flat: bool) -> xr.Dataset:
-    """Lay the draws out in the one way that both generations of ArviZ get right.
+def _arviz_columns(batch: Batch, options: Options) -> Columns:
+    columns: Columns = {}
+    if "mean" in options.titles:
+        columns |= estimates(batch, options.interval, options.skipna)
+    if "r_hat" in options.titles:
+        columns |= precision(batch, options.conventions)
+    return {_PREFIX + name: values for name, values in columns.items()}
 
-    With `flat`, each variable has a single dim of ready-made labels. ArviZ 1.x puts values on the
-    wrong rows of its wide table when variables order their shared dims differently.
-    """
-    coords: dict[Any, Any] = {
-        dim: np.arange(size) for dim, size in zip(SAMPLE_DIMS, draws.core_shape, strict=True)
-    }
+
+def _from_arviz(draws: Draws, options: dict[str, Any]) -> Statistics:
+    """Let ArviZ compute what has no kernel here, on flat variables with names that cannot clash."""
+    aliases = {name: f"v{n}" for n, name in enumerate(draws.names) if 0 not in draws.shapes[name]}
     variables = {}
-    for name, dims in draws.dims.items():
-        values = np.moveaxis(draws.core_last(name), (-2, -1), (0, 1))
-        labels = {dim: draws.coordinate(dim) for dim in dims}
-        if flat and len(dims) > 1:
-            texts = ([f"{label}" for label in along] for along in labels.values())
-            labels = {f"{name} element": np.array([*map(", ".join, itertools.product(*texts))])}
-            values = values.reshape(*draws.core_shape, -1)
-        variables[name] = (
-            (*SAMPLE_DIMS, *labels),
-            values.astype(float if values.dtype.kind == "b" else values.dtype, copy=False),
-        )
-        coords |= labels
-    return xr.Dataset(variables, coords)
+    for name, alias in aliases.items():
+        values = np.asarray(draws.core_last(name)).reshape(-1, *draws.core_shape)
+        if values.dtype.kind not in "iu":
+            values = values.astype(float, copy=False)
+        variables[alias] = ((*SAMPLE_DIMS, f"{alias}_element"), np.moveaxis(values, 0, -1))
+    if circular := options.get("circ_var_names"):
+        circular = [circular] if isinstance(circular, str) else circular
+        if unknown := [name for name in circular if name not in aliases]:
+            raise SelectionError(
+                f"circ_var_names has {listing(unknown)}, but the variables are {listing(aliases)}."
+            )
+        options = options | {"circ_var_names": [aliases[name] for name in circular]}
+    if not LEGACY:
+        options = options | {"sample_dims": list(SAMPLE_DIMS)}
+    table = az.summary(xr.Dataset(variables), fmt="xarray", round_to="none", **options)
+    dim = "metric" if LEGACY else "summary"
+    rows = [table[alias].transpose(dim, ...).values for alias in variables]
+    return list(zip(table[dim].values.tolist(), np.hstack(rows).astype(float), strict=True))
 
 
-def _with_rows(table: Any, draws: Draws, columns: dict[str, np.ndarray]) -> Any:
-    """Append the statistics to the "xarray" and "long" formats, where each is a row."""
-    dim = "summary" if "summary" in getattr(table, "dims", ()) else "metric"
-    field = draws.unflatten(np.column_stack(list(columns.values())))
-    added = xr.Dataset(
-        {name: ((*dims, dim), field[name]) for name, dims in draws.dims.items()},
-        {dim: list(columns)} | {d: draws.coordinate(d) for ds in draws.dims.values() for d in ds},
-    )
-    if isinstance(table, xr.Dataset):
-        return xr.concat([table, added], dim, data_vars="all", join="exact")
-    others = [column for column in table.columns if column in added.dims]
-    rows = added.to_dataframe([dim, *others]).reset_index().set_index(dim).rename_axis(None)
-    return type(table)(pd.concat([table, rows[table.columns]])).__finalize__(table)
+def _findings(examination: Examination, flagged: np.ndarray) -> list[str]:
+    """Return the report's headline and what the rows may not show, or nothing if all is well."""
+    report, case = examination.report, examination.case
+    if not case.findings and not case.fit.skipped:
+        return []
+    lines, n_rows = [report.headline], len(flagged)
+    if flagged.any() and not report.obstacle:
+        rows = examination.worst_first[examination.worst_first < n_rows][: flagged.sum()]
+        labels = case.draws.labels(rows[:_MOST_NAMED].tolist())
+        rest = f" and {len(rows) - len(labels):,} more" if len(rows) > len(labels) else ""
+        lines.append(f"Worst first: {', '.join(map(shorten, labels))}{rest}.")
+    for finding in case.findings:
+        if finding.row is None and finding.subject == "sampler":
+            lines.append(f"[{finding.reason}] {finding.text}")
+        elif (finding.row is None or finding.row >= n_rows) and not report.obstacle:
+            lines.append(f"[{finding.reason}] {shorten(finding.subject)}: {finding.text}")
+    if case.fit.skipped:
+        names = listing(map(shorten, case.fit.skipped), _MOST_NAMED, quote=False)
+        lines.append(f"Skipped, so not checked: {names}.")
+    if case.findings:
+        lines.append("Call diagnose for the likely cause and what to try.")
+    return lines

@@ -8,7 +8,16 @@ import arviz
 import matplotlib
 
 import arviz_localrhat as alr
-from tests.benchmarks import cold_start, inputs, interfaces, memory, samplers, study, targets
+from tests.benchmarks import (
+    cold_start,
+    inputs,
+    interfaces,
+    memory,
+    samplers,
+    study,
+    summaries,
+    targets,
+)
 
 SECTIONS = {
     "targets": [targets.rows],
@@ -16,6 +25,7 @@ SECTIONS = {
     "memory": [memory.rows],
     "interfaces": [interfaces.rows],
     "inputs": [inputs.rows],
+    "summary": [summaries.rows, summaries.scale_rows],
     "store": [memory.store_rows],
     "samplers": [samplers.runner_rows],
     "power": [study.example_rows, study.long_run_rows, study.missed_tail_rows],
