@@ -1,37 +1,41 @@
 """The one door for MCMC draws: convert, select and check."""
 
-import contextlib
-from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import xarray as xr
 
-from .._checks import counted, listing, warn
+from .._checks import counted, warn
 from .._core.ordering import MAX_DRAWS
 from .group import Group
 from .labelled import Form, Labelled
 from .readers import open_source
-from .readers.source import SAMPLE_DIMS, Layout, Source
-from .sample_dims import find_sample_dims, with_sample_dims
-from .selection import Coords, Names, Positions, as_list, choose, select, take_coords, take_rows
-from .statistics import KNOWN_NAMES, STAN_COLUMNS, STATISTICS_GROUPS, find_statistics
+from .readers.source import SAMPLE_DIMS, Layout
+from .reading import LP_LABELS, Reading
+from .sample_dims import with_sample_dims
+from .selection import Coords, Names, as_list, select
 
-__all__ = ["Coords", "Names", "select", "with_sample_dims"]
+__all__ = ["LP_LABELS", "Coords", "Names", "select", "with_sample_dims"]
 
 #: Samplers' own results share no base class, so any object may be a fit.
 FitLike: TypeAlias = object
 Superchains: TypeAlias = str | Sequence[Any] | np.ndarray | xr.DataArray | None
-
-#: The row labels of the log-density: the second is for fits with a variable called ``lp``.
-LP_LABELS = ("lp", "lp (sample_stats)")
 
 
 class Draws(Labelled):
     """Numeric variables with a chain dim and a draw dim."""
 
     core_shape: tuple[int, int]
+
+    @classmethod
+    def of(cls, reading: Reading, selected: Group) -> "Draws":
+        """Return the draws that were selected from a reading."""
+        form = reading.source.form if len(selected.variables) == 1 else "dataset"
+        draws = cls(selected, reading.core_dims, form)
+        if draws.n_chains * draws.n_draws > MAX_DRAWS:
+            raise ValueError(f"A parameter may have at most {MAX_DRAWS:,} draws over all chains.")
+        return draws
 
     @property
     def n_chains(self) -> int:
@@ -68,126 +72,6 @@ class Draws(Labelled):
         return cause is None
 
 
-@dataclass(frozen=True)
-class Reading:
-    """One group of an input, with all its chains and draws."""
-
-    source: Source
-    name: str
-    layout: Layout
-    group: Group
-    core_dims: tuple[Hashable, Hashable]
-    unread: dict[Hashable, str]
-
-    @classmethod
-    def of(
-        cls, data: FitLike, name: str | None, sample_dims: Names, settled: bool = False
-    ) -> "Reading":
-        """Read a group. A bare array is `settled` if its first axis is known to count chains."""
-        source, name = open_source(data), name or "posterior"
-        dims = tuple(as_list(sample_dims)) or source.sample_dims
-        if len(dims) > 2 or len(set(dims)) < len(dims):
-            raise ValueError(f"sample_dims must name the chain dim and the draw dim; got {dims!r}.")
-        layout = Layout(dims, settled)
-        group = source.read(name, layout)
-        if not group.variables:
-            raise _nothing_to_check(group.unread)
-        found, core_dims = find_sample_dims(group, dims)
-        return cls(source, name, layout, found, core_dims, group.unread)
-
-    def statistics(self) -> tuple[dict[str, np.ndarray], dict[Hashable, str]]:
-        """Return the sampler's statistics, and why any of them cannot be used."""
-        found: dict[str, np.ndarray] = {}
-        unusable: dict[Hashable, str] = {}
-        for recorded in self._records():
-            statistics, reasons = find_statistics(recorded, self.group, self.core_dims)
-            found |= statistics
-            unusable |= reasons
-        return found, unusable
-
-    def select(
-        self,
-        var_names: Names,
-        filter_vars: str | None,
-        coords: Coords,
-        no_parameters: Collection[Hashable] = (),
-    ) -> tuple[Draws, Positions, dict[Hashable, str]]:
-        """Return the selected draws, where they lie in the group, and what was skipped why."""
-        whole = self._with_log_density(as_list(var_names))
-        names, hidden = self._candidates(whole, no_parameters)
-        choice = choose([*names, *self.unread], var_names, filter_vars, hidden)
-        skipped = self._unusable(whole, choice.names)
-        asked = () if filter_vars else as_list(var_names)
-        if named := {name: skipped[name] for name in asked if name in skipped}:
-            raise ValueError(f"Cannot check {_with_reasons(named)}.")
-        usable = [name for name in choice.names if name not in skipped]
-        if not usable:
-            raise _nothing_to_check(skipped)
-        if skipped:
-            warn(f"Skipped {_with_reasons(skipped)}.")
-
-        group, positions = take_coords(whole, usable, coords)
-        group = take_rows(group, choice, self.core_dims)
-        if lone := [dim for dim in self.core_dims if dim not in group.sizes]:
-            group = Group.of(group.dataset.expand_dims(lone))
-        form = self.source.form if len(group.variables) == 1 else "dataset"
-        draws = Draws(group, self.core_dims, form)
-        if draws.n_chains * draws.n_draws > MAX_DRAWS:
-            raise ValueError(f"A parameter may have at most {MAX_DRAWS:,} draws over all chains.")
-        return draws, positions, skipped
-
-    def _records(self) -> Iterator[Group]:
-        if stan := self._stan_columns():
-            yield self.group.keep(stan)
-        if (partner := STATISTICS_GROUPS.get(self.name, "")) in self.source.groups:
-            recorded = self.source.read(partner, self.layout)
-            recorded = recorded.keep(name for name in recorded.variables if name in KNOWN_NAMES)
-            # Where this fails, each statistic is reported as not recorded at these draws.
-            with contextlib.suppress(ValueError):
-                recorded, _ = find_sample_dims(recorded, self.layout.dims)
-            yield recorded
-
-    def _stan_columns(self) -> list[Hashable]:
-        return [name for name in self.group.variables if name in STAN_COLUMNS]
-
-    def _candidates(
-        self, whole: Group, no_parameters: Collection[Hashable]
-    ) -> tuple[list[Hashable], list[Hashable]]:
-        """Split the variables into those read by default, and those read only if named."""
-        stan = set(self._stan_columns())
-        others = [name for name in whole.variables if name not in stan]
-        if stan and (self.name in STATISTICS_GROUPS.values() or not others):
-            return self._stan_columns(), others
-        # A table always has the log-density. Elsewhere the user put it among the variables.
-        stan -= set() if self.group.is_table else {"lp__"}
-        hidden = {*stan, *no_parameters, *(whole.variables.keys() - self.group.variables.keys())}
-        return (
-            [name for name in whole.variables if name not in hidden],
-            [name for name in whole.variables if name in hidden],
-        )
-
-    def _with_log_density(self, wanted: list[Hashable]) -> Group:
-        """Add the log-density if it is asked for by the label that `diagnose` gives it."""
-        variables = self.group.variables
-        labels = [label for label in LP_LABELS if label in wanted and label not in variables]
-        if not labels or (values := self.statistics()[0].get("lp")) is None:
-            return self.group
-        return self.group.holding(variables | {labels[0]: xr.Variable(self.core_dims, values)})
-
-    def _unusable(self, whole: Group, names: list[Hashable]) -> dict[Hashable, str]:
-        # A dim that was reduced to a scalar coordinate is not needed.
-        needed = {dim for dim in self.core_dims if dim in whole.sizes or _is_vector(whole, dim)}
-        reasons = {}
-        for name in names:
-            if (variable := whole.variables.get(name)) is None:
-                reasons[name] = self.unread[name]
-            elif not isinstance(variable.dtype, np.dtype) or variable.dtype.kind not in "biuf":
-                reasons[name] = f"dtype {variable.dtype} is not a real number"
-            elif not needed.issubset(variable.dims):
-                reasons[name] = f"it lacks the dims {listing(self.core_dims)}"
-        return reasons
-
-
 def load(
     data: FitLike,
     group: str | None = "posterior",
@@ -197,7 +81,9 @@ def load(
     sample_dims: Names = None,
 ) -> Draws:
     """Read the draws of any supported input, without its statistics. It is not changed."""
-    return Reading.of(data, group, sample_dims).select(var_names, filter_vars, coords)[0]
+    reading = Reading.of(data, group, sample_dims)
+    selected, _, _ = reading.select(var_names, filter_vars, coords)
+    return Draws.of(reading, selected)
 
 
 def named_sample_dims(sample_dims: Names) -> tuple[str, ...]:
@@ -215,16 +101,3 @@ def to_dataset(data: object, group: str, leading_dims: Sequence[str]) -> tuple[x
     # Entries without the leading dims stay, as placeholders, for the caller to refuse.
     placeholders = dict.fromkeys(found.unread, 0)
     return found.dataset.assign(placeholders) if placeholders else found.dataset, source.form
-
-
-def _is_vector(group: Group, name: Hashable) -> bool:
-    return name in group.coords and group.coords[name].ndim == 1
-
-
-def _with_reasons(skipped: dict[Hashable, str]) -> str:
-    return listing((f"{name!r} ({reason})" for name, reason in skipped.items()), quote=False)
-
-
-def _nothing_to_check(skipped: dict[Hashable, str]) -> ValueError:
-    causes = f": {_with_reasons(skipped)}" if skipped else ""
-    return ValueError(f"There is no variable to check{causes}.")

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from .draws import LP_LABELS, Coords, Draws, FitLike, Names, Reading, Superchains
+from .draws import Coords, Draws, FitLike, Names, Superchains
 from .group import Group
 from .readers.source import Layout, Source
+from .reading import LP_LABELS, Reading
 from .superchains import superchains_of
 
 
@@ -68,7 +69,7 @@ def read_fit(
         superchain_ids = data.superchains if superchain_ids is None else superchain_ids
     reading = Reading.of(data, group, sample_dims, settled=superchain_ids is not None)
     id_column = [superchain_ids] if isinstance(superchain_ids, str) else []
-    draws, positions, skipped = reading.select(var_names, filter_vars, coords, id_column)
+    selected, positions, skipped = reading.select(var_names, filter_vars, coords, id_column)
     chains, steps = map(positions.get, reading.core_dims)
     stats, unusable = reading.statistics()
     if chains is not None:
@@ -78,4 +79,5 @@ def read_fit(
     superchains = None
     if superchain_ids is not None:
         superchains = superchains_of(reading, superchain_ids, chains)
-    return Fit(draws, stats, {**skipped_before, **skipped, **unusable}, superchains)
+    skipped = {**skipped_before, **skipped, **unusable}
+    return Fit(Draws.of(reading, selected), stats, skipped, superchains)

@@ -5,7 +5,8 @@ import pandas as pd
 import xarray as xr
 
 from .._checks import SelectionError, counted, listing
-from .draws import Reading, Superchains
+from .draws import Superchains
+from .reading import Reading
 
 
 def superchains_of(reading: Reading, given: Superchains, kept: np.ndarray | None) -> np.ndarray:

@@ -69,6 +69,12 @@ def test_stan_columns_among_the_variables(posterior, stats):
     xr.testing.assert_identical(alr.rhat_inf(data, group="sample_stats"), alr.rhat_inf(columns))
 
 
+def test_divergences_that_were_merged_with_the_draws_count(stats):
+    table = as_table({name: stats[name] for name in ("energy", "diverging")})
+    assert_stats(read_fit(table), {"diverging": stats["diverging"]})
+    assert "divergences" in set(alr.diagnose(table).findings["reason"])
+
+
 def test_the_log_density_is_added_once(posterior, stats):
     recorded = labelled(lp=stats["lp"])
     data = as_fit(posterior=posterior, sample_stats=recorded)
