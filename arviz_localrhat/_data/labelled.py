@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from .group import Group
-from .lazy import compute, is_lazy
+from .lazy import compute
 
 #: One NumPy or dask array per variable, with the variable's own dims first.
 Field: TypeAlias = dict[Hashable, Any]
@@ -57,7 +57,7 @@ class Labelled:
     @functools.cached_property
     def is_lazy(self) -> bool:
         """Whether any variable is a dask array."""
-        return any(is_lazy(variable.data) for variable in self.variables.values())
+        return any(variable.chunks is not None for variable in self.variables.values())
 
     def core_last(self, name: Hashable) -> Any:
         """Return a variable's array with the core dims last."""

@@ -1,3 +1,4 @@
+import functools
 import io
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 import arviz_localrhat as alr
 from arviz_localrhat._data.fit import read_fit
 from tests import definitions
+from tests.benchmarks.inputs import peak_bytes
 from tests.chains import graded
 from tests.input.forms import as_table, assert_holds, follow
 
@@ -151,6 +153,15 @@ def test_other_kinds_of_table(arrays, table):
     assert_holds(table.set_index(["draw", "chain"])["mu"], {"mu": arrays["mu"]})
     assert_holds(table.to_records(index=False), arrays)
     assert_holds(pa.table(table), arrays)
+
+
+def test_shuffled_rows_and_lists_of_chains_are_not_copied_whole(rng):
+    arrays = {f"p{i}": rng.normal(size=(4, 2000)) for i in range(40)}
+    chains = [{name: v[chain] for name, v in arrays.items()} for chain in range(4)]
+    for data in (as_table(arrays).sample(frac=1, random_state=0), chains):
+        assert peak_bytes(functools.partial(read_fit, data)) < 40 * arrays["p0"].nbytes / 2
+        expected = {name: v[[3, 0], 5:] for name, v in arrays.items()}
+        assert_holds(data, expected, coords={"chain": [3, 0], "draw": slice(5, None)})
 
 
 def test_sorted_rows_are_not_copied_and_the_table_is_not_changed(table):

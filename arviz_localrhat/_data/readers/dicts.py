@@ -11,6 +11,7 @@ import xarray as xr
 from ..._checks import listing
 from ..group import Group
 from .arrays import as_array, chain_axis, check_layout, is_in_doubt, label_arrays, refuse_clashes
+from .deferred import stacked
 from .source import Layout, Source
 from .tables import names_chains, read_columns
 
@@ -141,7 +142,7 @@ def _read_chains(data: Sequence[Any], layout: Layout) -> Group:
                 f"Each chain needs the same variables, but only one of the dicts 0 and {number} "
                 f"has {listing(sorted(odd, key=str))}."
             )
-    stacked = {}
+    joined, numbers = {}, []
     for name in chains[0]:
         arrays = [chain[name] for chain in chains]
         if len(shapes := dict.fromkeys(array.shape for array in arrays)) > 1:
@@ -149,14 +150,20 @@ def _read_chains(data: Sequence[Any], layout: Layout) -> Group:
                 f"The chains of {name!r} have the shapes {listing(shapes, 5, quote=False)}. "
                 "Cut all chains to one length."
             )
-        stacked[name] = np.stack(arrays)
+        if arrays[0].ndim:
+            joined[name] = stacked(arrays)
+        else:
+            numbers.append(name)
+    lengths = (array.shape[1] for array in joined.values())
     # Lone numbers, beside few or no "draws", are the mark of one dict for each draw.
-    n_draws = max((array.shape[1] for array in stacked.values() if array.ndim > 1), default=0)
-    has_numbers = any(array.ndim == 1 for array in stacked.values())
-    if has_numbers and n_draws < len(chains) and not layout.settled:
+    if numbers and max(lengths, default=0) < len(chains) and not layout.settled:
         raise ValueError(
             "A list needs one dict for each chain, with (draw, ...) arrays, but these dicts hold "
             "single numbers. If each is one draw, with its chain and draw, pass "
             "pd.DataFrame(draws)."
         )
-    return read_dict(stacked, layout.known())
+    layout = layout.known()
+    _check_sizes(joined, layout)
+    group = label_arrays(joined, layout.dims)
+    group.unread = dict.fromkeys(numbers, f"it lacks the dims {listing(layout.dims)}")
+    return group

@@ -12,6 +12,7 @@ from ..._checks import listing
 from ..group import Group
 from ..statistics import STAN_COLUMNS
 from .arrays import label_arrays
+from .deferred import taken
 from .source import Layout, Source, is_a
 
 # In order of preference: a model may have a parameter called "draw", but none called "draw__".
@@ -79,7 +80,7 @@ def names_chains(columns: Iterable[Hashable], layout: Layout) -> bool:
 
 
 def read_columns(columns: Columns, layout: Layout) -> Group:
-    """Sort the rows into (chain, draw) arrays. Rows that are in order already are not copied."""
+    """Sort the rows into (chain, draw) arrays, without copying the table."""
     columns = _unique((_stan_spelling(name), values) for name, values in columns.items())
     dims = layout.known().dims
     own_chain, own_draw = (dims[:1], dims[1:]) if dims != Layout().dims else ((), ())
@@ -90,18 +91,18 @@ def read_columns(columns: Columns, layout: Layout) -> Group:
     order, chains, draws = _sort_rows(columns, chain_columns, draw_columns)
     in_order = np.array_equal(order.ravel(), np.arange(order.size))
     arrays = {
-        name: values.reshape(order.shape) if in_order else values.take(order)
+        name: values.reshape(order.shape) if in_order else taken(values, order)
         for name, values in columns.items()
     }
     # A column is left out only if it tells no more than the chain or the place of a row.
     for name in chain_columns:
-        if (arrays[name] == arrays[name][:, :1]).all():
+        if (columns[name][order] == columns[name][order[:, :1]]).all():
             del arrays[name]
     for name in draw_columns:
-        numbers = _whole_numbers(arrays[name].ravel())
+        numbers = _whole_numbers(columns[name][order.ravel()])
         if numbers is not None and (np.diff(numbers.reshape(order.shape)) > 0).all():
             del arrays[name]
-    counters = [name for name in arrays if _holds_row_numbers(name, arrays[name])]
+    counters = [name for name in arrays if _holds_row_numbers(name, columns[name], order)]
     for name in counters:
         del arrays[name]
     group = label_arrays(arrays, dims)
@@ -199,10 +200,10 @@ def _whole_numbers(values: np.ndarray) -> np.ndarray | None:
     return values.astype(np.int64) if (values == np.round(values)).all() else None
 
 
-def _holds_row_numbers(name: Hashable, values: np.ndarray) -> bool:
+def _holds_row_numbers(name: Hashable, values: np.ndarray, order: np.ndarray) -> bool:
     if values.dtype.kind not in "iu" or not _ROW_NUMBERS.fullmatch(str(name)):
         return False
-    return len(np.unique(values)) == values.size or bool((np.diff(values) == 1).all())
+    return len(np.unique(values)) == values.size or bool((np.diff(values[order]) == 1).all())
 
 
 def _columns(table: Any) -> dict[Hashable, np.ndarray]:
