@@ -108,11 +108,12 @@ def _fold(
         low, high, farther = np.uint64(0), np.uint64(size - 1), -1
         for i in range(size):
             place = np.uint64(size - 1 - i)
-            from_low = np.uint64(keys[low] > keys[high])
-            # Arithmetic in place of a branch, which would be mispredicted half of the time.
-            taken = high - (high - low) * from_low
-            folded_index[row, place] = index[row, taken]
-            ends_tie[row, place] = keys[taken] != farther
-            farther = keys[taken]
+            low_key, high_key = keys[low], keys[high]
+            # The sign bit in place of a branch, which would be mispredicted half of the time.
+            from_low = np.uint64(high_key - low_key) >> np.uint64(63)
+            folded_index[row, place] = index[row, high - (high - low) * from_low]
+            key = max(low_key, high_key)
+            ends_tie[row, place] = key != farther
+            farther = key
             low += from_low
             high += from_low - np.uint64(1)

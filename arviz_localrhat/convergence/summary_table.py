@@ -82,6 +82,17 @@ class SummaryTable(_Base):
     def _constructor(self) -> type["SummaryTable"]:
         return SummaryTable
 
+    def __finalize__(self, other: Any, method: str | None = None, **options: Any) -> "SummaryTable":
+        table = super().__finalize__(other, method, **options)
+        if method in ("concat", "merge"):
+            # pandas keeps attrs only if all parts agree. Its versions name the parts differently.
+            sides = [getattr(other, side) for side in ("left", "right") if hasattr(other, side)]
+            parts = getattr(other, "input_objs", getattr(other, "objs", sides))
+            texts = dict.fromkeys(part.attrs[FINDINGS] for part in parts if FINDINGS in part.attrs)
+            if texts:
+                table.attrs[FINDINGS] = "\n".join(texts)
+        return table
+
     def transpose(self, *args: Any, **kwargs: Any) -> "SummaryTable":
         """Swap rows and columns, and keep the display."""
         table = super().transpose(*args, **kwargs)
