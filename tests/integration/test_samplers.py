@@ -77,8 +77,7 @@ def test_cmdstanpy(stan_example, tmp_path):
     )
     with pytest.raises(ValueError, match="more chains than draws"):
         alr.rhat_inf(fit.draws())
-    with pytest.raises(ValueError, match="from_csv"):
-        alr.rhat_inf(next(tmp_path.glob("*.csv")))
+    assert_matches(tmp_path, raw)
 
 
 @pytest.mark.parametrize("extra_fields", [(), ("potential_energy",)])
