@@ -121,14 +121,14 @@ class Labelled:
             ]
         )
 
-    def unflatten(self, values: np.ndarray) -> Field:
-        """Undo `flatten`."""
-        return {
-            name: values[start:stop].reshape(shape + values.shape[1:])
-            for (name, shape), start, stop in zip(
-                self.shapes.items(), self._starts, self._starts[1:], strict=False
-            )
-        }
+    def unflatten(self, values: np.ndarray, names: Iterable[Hashable] | None = None) -> Field:
+        """Undo `flatten`, for all variables or for `values` that join only the named ones."""
+        field, start = {}, 0
+        for name in self.names if names is None else names:
+            stop = start + math.prod(self.shapes[name])
+            field[name] = values[start:stop].reshape(self.shapes[name] + values.shape[1:])
+            start = stop
+        return field
 
     def free_name(self, name: str) -> str:
         """Add underscores to the name of a new dim until it clashes with nothing in the result."""
