@@ -29,9 +29,12 @@ superchain_ids : sequence or str, optional
     The superchain of each chain, as in ``az.rhat_nested``, or the name of a coordinate that holds
     it. Superchains are then compared, with whole chains as the independent units.""",
     "ranks": """\
-ranks : DataArray, Dataset, DataTree or array_like
-    The result of ``sbc.ranks`` or ``sbc.run``, or ranks made elsewhere. Bare arrays are
-    (sim, ...).""",
+ranks : DataArray, Dataset, DataTree, path or array_like
+    The result of ``sbc.ranks``, a study, or ranks made elsewhere. Bare arrays are (sim, ...).
+    A path names a saved file or a checkpoint folder.""",
+    "study": """\
+study : DataTree or path
+    The result of ``sbc.run`` or ``sbc.from_draws``, its saved file, or a checkpoint folder.""",
     "scale": """\
 max_rank : int, optional
     The largest possible rank, which is the number of draws. Required unless the ranks have

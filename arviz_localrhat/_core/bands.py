@@ -81,12 +81,13 @@ class CountLaw:
         top = len(self.levels) - 1
         # The union bound leaves little to search.
         safe = int(np.searchsorted(self.levels, (1 - prob) / len(self.z) / self.n_chains)) - 1
-        kept = bisect.bisect_left(range(top), True, max(safe, 1), key=lambda number: (
-            self.tail(number) >= 1 - prob
-        ))  # fmt: skip
+        kept = bisect.bisect_left(range(top), 1 - prob, lo=max(safe, 1), key=self.tail)
         kept = min(kept, top)
+        # Any gamma between these two levels gives that band. One within 1 − prob reads best.
         low, high = self.levels[kept - 1 : kept + 1]
-        gamma = min((low + high) / 2, 1 - prob if 1 - prob > low * (1 + 1e-6) else 1)
+        gamma = (low + high) / 2
+        if 1 - prob > low * (1 + 1e-6):
+            gamma = min(gamma, 1 - prob)
         return Band(*self._limits(kept), float(gamma))
 
     def coverage(self, band: Band) -> float:

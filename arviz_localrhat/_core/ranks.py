@@ -1,36 +1,94 @@
 """Ranks of true values among posterior draws, and counts of those ranks."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from .batch import Batch, Columns, map_batches
 from .ess import autocorrelation_time
 from .threads import run_jobs, slices
+from .ties import as_precise_as, mark_sides, rounding_reach
 
 _BLOCK = 2**18
 
 
-def count_sides(truth: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Count (sim, ..., chain, draw) values below and equal to the (sim, ...) truth; flag NaN."""
+class Sides(NamedTuple):
+    """How many draws lie below each truth and how many tie with it, and whether any is NaN."""
+
+    below: np.ndarray
+    tied: np.ndarray
+    has_nan: np.ndarray
+
+
+def count_sides(truth: np.ndarray, draws: np.ndarray, *, exact: bool = False) -> Sides:
+    """Compare (sim, ..., chain, draw) values with the (sim, ...) truth.
+
+    Unless `exact`, values that differ by rounding alone tie.
+    """
     size = draws.shape[-2] * draws.shape[-1]
-    below, tied = np.empty(truth.shape, np.int64), np.zeros(truth.shape, np.int64)
-    has_nan = np.zeros(truth.shape, bool)
+    exact = exact or "f" not in (truth.dtype.kind, draws.dtype.kind)
+    low = high = truth
+    if not exact:
+        truth = as_precise_as(truth, draws.dtype)
+        reach = rounding_reach(truth)
+        low, high = truth - reach, truth + reach
+    below, tied = np.empty(truth.shape, np.int64), np.empty(truth.shape, np.int64)
+    # Neither clearly below nor clearly above is rare: a tie, a near miss or a NaN.
+    unclear = np.empty(truth.shape, bool)
     counter = np.uint16 if size < 2**16 else np.uint32
 
     def count(marks: np.ndarray) -> np.ndarray:
         return marks.view(np.uint8).sum(axis=(-2, -1), dtype=counter)
 
     def work(sims: slice) -> None:
-        block, true = draws[sims], truth[sims][..., None, None]
-        below[sims] = count(block < true)
-        # Neither below nor above is rare: a tie or a NaN.
-        tied[sims] = size - below[sims] - count(block > true)
-        if tied[sims].any():
-            has_nan[sims] = np.isnan(block).any(axis=(-2, -1)) | np.isnan(truth[sims])
+        block = draws[sims]
+        below[sims] = count(block < low[sims, ..., None, None])
+        tied[sims] = size - below[sims] - count(block > high[sims, ..., None, None])
+        unclear[sims] = tied[sims] > 0
+        if 8 * np.count_nonzero(unclear[sims]) > unclear[sims].size:
+            unclear[sims] = count(block == truth[sims, ..., None, None]) != tied[sims]
 
     run_jobs(work, slices(len(truth), _BLOCK // max(math.prod(draws.shape[1:]), 1)))
-    return below, tied, has_nan
+    has_nan = np.isnan(truth)
+    for rows in _index_chunks(unclear, size):
+        values = draws[rows].reshape(-1, size)
+        has_nan[rows] |= np.isnan(values).any(axis=1)
+        if not exact:
+            marks = mark_sides(truth[rows], values)
+            below[rows], tied[rows] = (side.sum(axis=1) for side in marks)
+    return Sides(below, tied, has_nan)
+
+
+def count_thinned(truth: np.ndarray, draws: np.ndarray, steps: np.ndarray, most: int) -> Sides:
+    """Like `count_sides`, among every `steps`-th draw for each truth, and among `most` at most."""
+    n_chains, n_draws = draws.shape[-2:]
+
+    def count(true: np.ndarray, kept: np.ndarray) -> Sides:
+        return count_sides(true, thin(kept, 1, min(n_chains * kept.shape[-1], most)))
+
+    frequency = np.bincount(steps.ravel(), minlength=2)
+    usual = max(int(frequency.argmax()), 1)
+    sides = count(truth, draws[..., ::usual])
+    frequency[usual] = 0
+    for step in np.flatnonzero(frequency).tolist():
+        for rows in _index_chunks(steps == step, n_chains * n_draws // step):
+            sides.below[rows], sides.tied[rows], _ = count(truth[rows], draws[..., ::step][rows])
+    if draws.size and (usual > 1 or n_chains * n_draws > most):
+        sides.has_nan[...] |= np.isnan(draws.min(axis=(-2, -1)))
+    return sides
+
+
+def spread_ranks(
+    below: np.ndarray, tied: np.ndarray, counts: np.ndarray, max_rank: int, uniform: np.ndarray
+) -> np.ndarray:
+    """Break ties, and put ranks among `counts` draws on the scale from 0 to `max_rank`.
+
+    With U uniform, (below + U·(tied + 1)) / (counts + 1) is uniform on [0, 1) for a calibrated
+    fit. Its place on the scale is the plain count when `counts` is `max_rank` and nothing ties.
+    """
+    place = (below + uniform * (tied + 1)) * ((max_rank + 1) / (counts + 1))
+    return np.minimum(place.astype(np.int64), max_rank)
 
 
 def correlation_times(draws: np.ndarray) -> np.ndarray:
@@ -40,27 +98,6 @@ def correlation_times(draws: np.ndarray) -> np.ndarray:
         return {"times": autocorrelation_time(batch.ordering, batch.n_chains)}
 
     return map_batches(times, draws)["times"]
-
-
-def typical_time(times: np.ndarray) -> np.ndarray:
-    """Average (sim, ...) autocorrelation times, as roots: single estimates have a long tail."""
-    return np.sqrt(times).mean(axis=0) ** 2
-
-
-def common_step(time: float, n_draws: int, n_sims: int) -> int:
-    """Choose one thinning for a study from the typical time of its slowest parameter.
-
-    Independent draws get 1: the estimate must exceed its own bias and noise. Thinning by the
-    time itself would leave a correlation of about 0.2, so nearly twice that is used.
-    """
-    if time < 1.25 + (1.5 + 24 / math.sqrt(n_sims)) / math.sqrt(n_draws):
-        return 1
-    return max(round(2 * time - 1), 2)
-
-
-def n_thinned(shape: tuple[int, ...], step: int) -> int:
-    """Return how many draws are left of (chain, draw) when every `step`-th is kept."""
-    return shape[0] * -(-shape[1] // step)
 
 
 def thin(draws: np.ndarray, step: int, count: int) -> np.ndarray:
@@ -86,3 +123,10 @@ def count_below(ranks: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         histogram = np.bincount(bins.ravel(), minlength=n_bins * len(block))
         counts[rows] = histogram.reshape(len(block), n_bins).cumsum(axis=1)[:, :-1]
     return counts
+
+
+def _index_chunks(chosen: np.ndarray, size: int) -> list[tuple[np.ndarray, ...]]:
+    """Index the `chosen` truths, a few at a time, if each has `size` draws to be copied."""
+    index = np.nonzero(chosen)
+    parts = slices(len(index[0]), _BLOCK // max(size, 1))
+    return [tuple(axis[part] for axis in index) for part in parts]

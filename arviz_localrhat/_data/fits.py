@@ -8,7 +8,6 @@ import xarray as xr
 from .readers import has_groups, open_source
 from .readers.arrays import UNNAMED, as_array, check_layout
 from .readers.source import Layout, is_a
-from .statistics import STATISTICS_GROUPS
 
 __all__ = ["UNNAMED", "as_array", "check_layout"]
 
@@ -29,14 +28,6 @@ def groups_of(fit: Any) -> list[str] | None:
 def read_group(fit: Any, group: str) -> xr.Dataset:
     """Return a group of a fit. A node that holds variables itself counts as the posterior."""
     return open_source(fit).read(group, Layout()).dataset
-
-
-def sampler_statistic(fit: Any, name: str, group: str = "posterior") -> xr.DataArray | None:
-    """Return what the sampler recorded under `name` beside `group`, if anything."""
-    stats_group = STATISTICS_GROUPS.get(group)
-    if stats_group is None or stats_group not in (groups_of(fit) or []):
-        return None
-    return read_group(fit, stats_group).get(name)
 
 
 def columns_of(data: Any) -> Any:

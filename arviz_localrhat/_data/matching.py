@@ -1,43 +1,67 @@
 """Pair true values with draws by name and coordinate."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .._checks import SelectionError, listing
-from .draws import SAMPLE_DIMS, with_sample_dims
+from .draws import SAMPLE_DIMS, Draws, FitLike, with_sample_dims
+from .fit import Fit, read_fit
 from .fits import UNNAMED, as_array, check_layout, groups_of, open_fit, read_group
+from .readers.dicts import flatten
 
 #: Variables by name: labelled where the user labelled them, bare arrays otherwise.
-Values = dict[Hashable, Any]
+Values: TypeAlias = dict[Hashable, Any]
+#: Each true variable, labelled, with its draws as (*its dims, chain, draw).
+Pairs: TypeAlias = dict[Hashable, tuple[xr.DataArray, np.ndarray]]
+
+
+class _Samples(NamedTuple):
+    """The labelled draws of one variable, as (*dims, chain, draw)."""
+
+    values: np.ndarray
+    dims: tuple[Hashable, ...]
+    labels: dict[Hashable, Any]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype
 
 
 def by_name(data: Any, group: str = "posterior") -> Values:
     """Split any input into its variables. The one variable of an unnamed array is called None."""
+    if isinstance(data, dict):
+        return flatten(data)
     data = open_fit(data, group)
     if groups_of(data) is not None:
         data = read_group(data, group)
     if isinstance(data, xr.DataArray):
         return {data.name: data}
-    if not isinstance(data, Mapping):
-        return {None: as_array(data)}
-    return {
-        name: values
-        if isinstance(values, xr.DataArray)
-        else as_array(values, f"Values of {name!r}")
-        for name, values in data.items()
-    }
+    return flatten(data) if isinstance(data, Mapping) else {None: as_array(data)}
+
+
+def pair_fit(
+    truth: Values, fit: FitLike, group: str = "posterior", sample_dims: Sequence[str] = SAMPLE_DIMS
+) -> tuple[Pairs, Mapping[str, np.ndarray]]:
+    """Pair one simulation's truth with its fit, and return the sampler's statistics too."""
+    if _needs_truth_to_read(fit, sample_dims):
+        return pair(truth, by_name(fit, group), [], sample_dims), {}
+    if not isinstance(fit, Fit):
+        names: Any = None if None in truth else list(truth)
+        dims = None if tuple(sample_dims) == SAMPLE_DIMS else sample_dims
+        fit = read_fit(fit, group, names, sample_dims=dims)
+    return pair(truth, _samples_of(fit.draws), []), fit.stats
 
 
 def pair(
     truth: Values, draws: Values, leading: Sequence[str], sample_dims: Sequence[str] = SAMPLE_DIMS
-) -> dict[Hashable, tuple[xr.DataArray, np.ndarray]]:
-    """Return each true variable, labelled, with its draws as (*its dims, chain, draw).
+) -> Pairs:
+    """Pair each true variable with its draws. Variables that only the draws have are ignored.
 
     `leading` names the dims that come first in bare arrays of both, before the sample dims.
-    Variables that only the draws have are ignored.
     """
     draws = named_like(truth, draws)
     if missing := [name or UNNAMED for name in truth if name not in draws]:
@@ -68,6 +92,40 @@ def label(name: Hashable, values: Any, leading: Sequence[str] = ()) -> xr.DataAr
     return xr.DataArray(values, dims=[*leading, *extra])
 
 
+def without_sample_coords(truth: Values) -> Values:
+    """Drop the scalar coordinates that remain when a truth is picked from a set of draws."""
+    cleaned = dict(truth)
+    for name, values in truth.items():
+        if isinstance(values, xr.DataArray):
+            left_over = {*SAMPLE_DIMS, "sample"}.intersection(values.coords) - set(values.dims)
+            cleaned[name] = values.drop_vars(left_over) if left_over else values
+    return cleaned
+
+
+def _needs_truth_to_read(fit: Any, sample_dims: Sequence[str]) -> bool:
+    """Whether the draws may lack a chain axis, which only the truth's shape or dims can tell."""
+    if isinstance(fit, xr.Dataset):
+        return not set(sample_dims) <= set(fit.dims)
+    if isinstance(fit, list | tuple) and not hasattr(fit, "_asdict"):
+        return not fit or isinstance(fit[0], int | float | list | tuple | np.ndarray | np.generic)
+    if isinstance(fit, dict):
+        return not isinstance(fit.get("posterior"), Mapping)
+    if isinstance(fit, xr.DataTree | pd.DataFrame):
+        return False
+    return hasattr(fit, "__array__") and not hasattr(fit, "columns")
+
+
+def _samples_of(draws: Draws) -> Values:
+    return {
+        name: _Samples(
+            np.asarray(draws.core_last(name)),
+            dims,
+            {dim: draws.group.coords[dim] for dim in dims if draws.has_labels(dim)},
+        )
+        for name, dims in draws.dims.items()
+    }
+
+
 def _pair(
     name: Hashable, truth: Any, draws: Any, leading: tuple[str, ...], sample_dims: tuple[str, ...]
 ) -> tuple[xr.DataArray, np.ndarray]:
@@ -75,81 +133,85 @@ def _pair(
         if values.dtype.kind not in "biuf":
             raise ValueError(f"The {what} of {name!r} has dtype {values.dtype}, not real numbers.")
     if isinstance(draws, xr.DataArray):
-        draws, sample = _find_samples(name, draws, sample_dims)
-        if not isinstance(truth, xr.DataArray):
-            truth = _label_like(name, truth, draws, leading, sample)
-        values = _align(name, truth, draws, sample)
-    else:
-        truth = label(name, truth, leading)
+        draws = _find_samples(name, draws, sample_dims)
+    if isinstance(draws, _Samples) and not isinstance(truth, xr.DataArray):
+        truth = _label_like(name, truth, draws, leading)
+        return truth, _in_order(draws, truth.dims)
+    truth = label(name, truth, leading)
     if missing := [dim for dim in leading if dim not in truth.dims]:
         raise SelectionError(
             f"The truth of {name!r} has no dim {listing(missing)}, only {listing(truth.dims)}."
         )
-    ordered = truth.transpose(*leading, ...) if truth.dims[: len(leading)] != leading else truth
-    if isinstance(draws, xr.DataArray):
-        axes = truth.get_axis_num(ordered.dims)
-        return ordered, values.transpose(*axes, -2, -1)
-    return ordered, _samples_last(name, ordered.shape, np.asarray(draws), len(leading))
+    if truth.dims[: len(leading)] != leading:
+        truth = truth.transpose(*leading, ...)
+    if isinstance(draws, _Samples):
+        return truth, _align(name, truth, draws)
+    return truth, _samples_last(name, truth.shape, np.asarray(draws), len(leading))
 
 
-def _find_samples(
-    name: Hashable, draws: xr.DataArray, sample_dims: tuple[str, ...]
-) -> tuple[xr.DataArray, tuple[Hashable, ...]]:
-    """Return the draws and their sample dims: the chain and the draw, or the draw alone."""
+def _find_samples(name: Hashable, draws: xr.DataArray, sample_dims: tuple[str, ...]) -> _Samples:
+    """Find the sample dims: the chain and the draw, or the draw alone."""
     if set(sample_dims) <= set(draws.dims):
-        return draws, sample_dims
-    if sample_dims[-1] in draws.dims:
-        return draws, sample_dims[-1:]
-    if "sample" in draws.dims:
+        sample = sample_dims
+    elif sample_dims[-1] in draws.dims:
+        sample = sample_dims[-1:]
+    elif "sample" in draws.dims:
         try:
             dataset, _ = with_sample_dims(draws.to_dataset(name="values"), sample_dims)
+            draws, sample = dataset["values"], sample_dims
         except ValueError:
             # A subset of the samples has no chains left, but can still be ranked among.
-            return draws, ("sample",)
-        return dataset["values"], sample_dims
-    raise SelectionError(
-        f"The draws of {name!r} have no dim {listing(sample_dims)}, only {listing(draws.dims)}."
-    )
+            sample = ("sample",)
+    else:
+        raise SelectionError(
+            f"The draws of {name!r} have no dim {listing(sample_dims)}, only {listing(draws.dims)}."
+        )
+    dims = tuple(dim for dim in draws.dims if dim not in sample)
+    values = draws.variable.transpose(*dims, *sample).values
+    coords = draws.coords.variables
+    labels = {dim: coords[dim] for dim in dims if dim in coords}
+    return _Samples(values if len(sample) == 2 else values[..., None, :], dims, labels)
 
 
 def _label_like(
-    name: Hashable,
-    truth: np.ndarray,
-    draws: xr.DataArray,
-    leading: tuple[str, ...],
-    sample: tuple[Hashable, ...],
+    name: Hashable, truth: np.ndarray, draws: _Samples, leading: tuple[str, ...]
 ) -> xr.DataArray:
-    dims = [*leading, *(dim for dim in draws.dims if dim not in (*leading, *sample))]
-    if truth.shape != (shape := tuple(draws.sizes.get(dim) for dim in dims)):
+    dims = [*leading, *(dim for dim in draws.dims if dim not in leading)]
+    sizes = dict(zip(draws.dims, draws.values.shape, strict=False))
+    if truth.shape != (shape := tuple(sizes.get(dim) for dim in dims)):
         raise ValueError(
             f"The truth of {name!r} has shape {truth.shape}, but its draws have {shape} along "
             f"{listing(dims)}."
         )
-    coords = {dim: draws.coords.variables[dim] for dim in dims if dim in draws.coords}
-    return xr.DataArray(truth, coords, dims)
+    return xr.DataArray(truth, draws.labels, dims)
 
 
-def _align(
-    name: Hashable, truth: xr.DataArray, draws: xr.DataArray, sample: tuple[Hashable, ...]
-) -> np.ndarray:
-    if set(truth.dims) != set(draws.dims) - set(sample):
+def _in_order(draws: _Samples, dims: tuple[Hashable, ...]) -> np.ndarray:
+    return draws.values.transpose(*map(draws.dims.index, dims), -2, -1)
+
+
+def _align(name: Hashable, truth: xr.DataArray, draws: _Samples) -> np.ndarray:
+    if set(truth.dims) != set(draws.dims):
         raise ValueError(
             f"The truth of {name!r} has the dims {listing(truth.dims)}, but its draws have "
-            f"{listing(dim for dim in draws.dims if dim not in sample)} besides their samples."
+            f"{listing(draws.dims)} besides their samples."
         )
-    values = draws.variable.transpose(*truth.dims, *sample).values
+    values, true_labels = _in_order(draws, truth.dims), truth.coords.variables
     for axis, dim in enumerate(truth.dims):
-        wanted, held = truth.get_index(dim), draws.get_index(dim)
-        by_label = dim in truth.coords and dim in draws.coords and not wanted.equals(held)
-        same_labels = held.is_unique and wanted.is_unique and wanted.isin(held).all()
-        if len(wanted) != len(held) or (by_label and not same_labels):
+        wanted = np.asarray(true_labels.get(dim, np.arange(truth.shape[axis])))
+        held = np.asarray(draws.labels.get(dim, np.arange(values.shape[axis])))
+        by_label = dim in true_labels and dim in draws.labels
+        if len(wanted) == len(held) and (not by_label or np.array_equal(wanted, held)):
+            continue
+        index = pd.Index(held)
+        places = index.get_indexer(pd.Index(wanted)) if index.is_unique else np.array([-1])
+        if not by_label or not np.array_equal(np.sort(places), np.arange(len(held))):
             raise ValueError(
                 f"The truth and the draws of {name!r} differ along {dim!r}: {len(wanted):,} labels "
                 f"({listing(wanted, 5)}) against {len(held):,} ({listing(held, 5)})."
             )
-        if by_label:
-            values = values.take(held.get_indexer(wanted), axis)
-    return values if len(sample) == 2 else values[..., None, :]
+        values = values.take(places, axis)
+    return values
 
 
 def _samples_last(
@@ -168,4 +230,5 @@ def _samples_last(
     if n_sample == 1:
         draws = np.expand_dims(draws, n_leading)
     check_layout(f"Variable {name!r}", draws.shape[n_leading:])
-    return np.moveaxis(draws, (n_leading, n_leading + 1), (-2, -1))
+    own_axes = range(n_leading + 2, draws.ndim)
+    return draws.transpose(*range(n_leading), *own_axes, n_leading, n_leading + 1)

@@ -1,84 +1,89 @@
 """What the SBC plots share: the parameters to show, and the words for their results."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
 from .._checks import counted
-from .._data.draws import Coords, Names, select
-from .._data.fits import groups_of, open_fit, read_group
-from .._data.labelled import Labelled
-from .._data.ranks import Ranks, load_ranks
-from ..sbc.table import failure_note
+from .._data.draws import Coords, Names
+from .._data.ranks import Ranks, RanksLike
+from ..sbc.estimates import Estimates, require_estimates
+from ..sbc.sources import StudyLike, read_ranks
+from ..sbc.trouble import trouble_of
 from ..sbc.uniformity import uniformity_table
+from ..sbc.verdicts import DEFAULT_ALPHA, verdicts
 from ._figure import Figure
 
 
-class ShownRanks(NamedTuple):
-    """The ranks of the parameters that a plot has room for."""
+@dataclass(frozen=True)
+class Shown:
+    """The parameters that a plot has room for."""
 
     data: Ranks
     rows: np.ndarray
-    #: (parameter, sim), with the coordinate ``max_rank``.
-    ranks: xr.DataArray
     labels: list[str]
     pvalues: np.ndarray
-    #: The size of the study and its failed fits, to open a caption with.
+    #: Those of ``sbc.summary``.
+    verdicts: list[str]
+    #: The size of the study and the trouble of its fits, to open a caption with.
     preface: str
+
+    @property
+    def ranks(self) -> xr.DataArray:
+        """The (panel, sim) ranks."""
+        values = self.data.values[self.rows]
+        return xr.DataArray(values, {"max_rank": self.data.max_rank}, ("panel", "sim"))
+
+    @property
+    def n_tested(self) -> int:
+        """How many parameters, shown or not, are no constants."""
+        return int(np.count_nonzero(self.data.n_draws))
+
+    def blanked(self, values: np.ndarray) -> np.ndarray:
+        """Return (panel, ...) values with NaN for constants, whose ranks are mere chance."""
+        values = np.array(values, float)
+        values[self.data.n_draws[self.rows] == 0] = np.nan
+        return values
+
+    def title(self, panel: int, finding: str) -> str:
+        """Give a panel its label, its verdict, and what the plot itself finds."""
+        verdict = self.verdicts[panel]
+        finding = "not tested" if verdict == "constant" else finding
+        return f"{self.labels[panel]}\n{verdict}\n{finding}"
+
+    def pvalue_text(self, panel: int) -> str:
+        """Format a p-value for a title."""
+        pvalue = self.pvalues[panel]
+        return f"p = {pvalue:.2g}" if pvalue >= 1e-4 else "p below 0.0001"
 
 
 def shown_ranks(
     figure: Figure,
-    ranks: Any,
+    ranks: RanksLike,
     max_rank: int | None,
     sim_dim: str | None,
-    var_names: Names,
-    filter_vars: str | None,
-    coords: Coords,
+    selection: tuple[Names, str | None, Coords],
     n_points: int | None = None,
-) -> ShownRanks:
-    """Load ranks and choose the least uniform."""
-    study = open_fit(ranks)
-    sim_dim = figure.sim_dim or sim_dim
-    data = load_ranks(study, max_rank, sim_dim, var_names, filter_vars, coords)
-    pvalues = uniformity_table(data, n_points)[:, 1]
-    rows = figure.worst(-pvalues)
-    shown = xr.DataArray(data.values[rows], {"max_rank": data.max_rank}, ("panel", "sim"))
+) -> Shown:
+    """Load ranks, judge them as the summary does, and choose the least uniform."""
+    data = read_ranks(ranks, max_rank, figure.sim_dim or sim_dim, *selection)
+    trouble = trouble_of(data)
+    _, pvalues, adjusted = uniformity_table(data, n_points).T
+    words = verdicts(data, adjusted < DEFAULT_ALPHA, trouble)
+    rows = figure.worst(-np.nan_to_num(pvalues, nan=2))
+    sentences = [f"{counted(data.n_sims, 'simulation')}.", trouble.note()]
+    if (n_tested := np.count_nonzero(data.n_draws)) > 1:
+        sentences.append(f"Verdicts allow for testing {n_tested:,} parameters at once.")
+    preface = " ".join(filter(None, sentences))
     labels = figure.labels(data, rows)
-    return ShownRanks(data, rows, shown, labels, pvalues[rows], _preface(study, data.n_sims))
+    return Shown(data, rows, labels, pvalues[rows], [words[row] for row in rows], preface)
 
 
 def shown_estimates(
-    figure: Figure, study: Any, var_names: Names, filter_vars: str | None, coords: Coords
-) -> tuple[ShownRanks, list[dict[str, np.ndarray]]]:
-    """Also return, for each parameter, its estimates, its truth, and the truth of all fits."""
-    study = open_fit(study)
-    if not {"ranks", "truth", "estimates"} <= set(groups_of(study) or ()):
-        raise ValueError("This plot needs the result of sbc.run, with its truth and estimates.")
-    shown = shown_ranks(figure, study, None, None, var_names, filter_vars, coords)
-    prior, estimates = (
-        select(read_group(study, group), var_names, filter_vars, coords)
-        for group in ("truth", "estimates")
-    )
-    (stat,) = set(estimates.dims) - set(prior.dims)
-    truth = prior.sel(sim=estimates["sim"])
-    columns = zip(
-        Labelled(estimates, (stat, "sim"), "dataset").values_of(shown.rows),
-        Labelled(truth, ("sim",), "dataset").values_of(shown.rows),
-        Labelled(prior, ("sim",), "dataset").values_of(shown.rows),
-        strict=True,
-    )
-    return shown, [
-        dict(zip(estimates[stat].values, table, strict=True)) | {"truth": true, "prior": every}
-        for table, true, every in columns
-    ]
-
-
-def pvalue_text(pvalue: float) -> str:
-    """Format a p-value for a title."""
-    return f"p = {pvalue:.2g}" if pvalue >= 1e-4 else "p below 0.0001"
-
-
-def _preface(study: Any, n_sims: int) -> str:
-    return " ".join(filter(None, [f"{counted(n_sims, 'simulation')}.", failure_note(study)]))
+    figure: Figure, study: StudyLike, selection: tuple[Names, str | None, Coords]
+) -> tuple[Shown, Estimates]:
+    """Also return the estimates of the parameters shown."""
+    shown = shown_ranks(figure, study, None, None, selection)
+    estimates = require_estimates(shown.data, selection)
+    return shown, Estimates._make(part[shown.rows] for part in estimates)

@@ -8,6 +8,7 @@ from arviz_plots import PlotCollection
 
 from .._data.draws import Coords, Names
 from .._docs import documented
+from ..sbc.sources import StudyLike
 from ._figure import Figure
 from ._marks import band, bulk_limits, frame, guide, off_axes, points
 from ._sbc import shown_estimates
@@ -15,7 +16,7 @@ from ._sbc import shown_estimates
 
 @documented
 def plot_sbc_contraction(
-    study: Any,
+    study: StudyLike,
     *,
     var_names: Names = None,
     filter_vars: str | None = None,
@@ -29,13 +30,12 @@ def plot_sbc_contraction(
     """Plot each simulation's z-score against its contraction.
 
     The z-score is (posterior mean − truth) / posterior sd. The contraction is 1 − posterior
-    variance / prior variance, the latter estimated from the simulated truths. The visuals are
-    ``band``, ``reference``, ``points``, ``title``, ``xlabel``, ``ylabel`` and ``caption``.
+    variance / prior variance. ``sbc.recovery`` gives both. The visuals are ``band``,
+    ``reference``, ``points``, ``title``, ``xlabel``, ``ylabel`` and ``caption``.
 
     Parameters
     ----------
-    study : DataTree or path
-        The result of ``sbc.run``.
+    {study}
     {variables}
     {figure}
 
@@ -53,20 +53,15 @@ def plot_sbc_contraction(
     >>> plot = alr.plot_sbc_contraction(alr.sbc.run(simulate, fit, 20, rng=0))
     """
     figure = Figure(backend, labeller, visuals, plot_collection, pc_kwargs)
-    shown, tables = shown_estimates(figure, study, var_names, filter_vars, coords)
+    shown, estimates = shown_estimates(figure, study, (var_names, filter_vars, coords))
     panels = []
-    for label, table in zip(shown.labels, tables, strict=True):
-        prior = table["prior"]
-        with np.errstate(all="ignore"):
-            score = (table["mean"] - table["truth"]) / table["sd"]
-            contraction = 1 - table["sd"] ** 2 / prior.var(ddof=min(len(prior) - 1, 1))
+    scores, contractions = map(shown.blanked, (estimates.z_score(), estimates.contraction()))
+    for panel, (score, contraction) in enumerate(zip(scores, contractions, strict=True)):
         xlim = (max(min(bulk_limits(contraction)[0], -0.05), -3), 1.05)
         reach = max(*np.abs(bulk_limits(score)), 3)
         ylim = (-reach, reach)
-        near = (
-            f"{np.mean(np.abs(score) <= 2):.0%} within ±2{off_axes(contraction, score, xlim, ylim)}"
-        )
-        title = f"{label}\n{'constant' if prior.min() == prior.max() else near}"
+        hidden = off_axes(contraction, score, xlim, ylim)
+        title = shown.title(panel, f"{np.mean(np.abs(score) <= 2):.0%} within ±2{hidden}")
         drawn = np.isfinite(score) & np.isfinite(contraction)
         panels.append(
             {

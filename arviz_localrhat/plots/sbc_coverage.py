@@ -7,16 +7,17 @@ import numpy as np
 from arviz_plots import PlotCollection
 
 from .._data.draws import Coords, Names
+from .._data.ranks import RanksLike
 from .._docs import documented
 from ..sbc import coverage
 from ._figure import Figure
 from ._marks import MAIN, band, frame, guide, line, padded
-from ._sbc import pvalue_text, shown_ranks
+from ._sbc import shown_ranks
 
 
 @documented
 def plot_sbc_coverage(
-    ranks: Any,
+    ranks: RanksLike,
     *,
     diff: bool = True,
     prob: float = 0.95,
@@ -59,12 +60,12 @@ def plot_sbc_coverage(
     >>> plot = alr.plot_sbc_coverage(ranks, max_rank=99)
     """
     figure = Figure(backend, labeller, visuals, plot_collection, pc_kwargs)
-    shown = shown_ranks(figure, ranks, max_rank, sim_dim, var_names, filter_vars, coords)
-    table = coverage(shown.ranks, np.linspace(0, 1, 101), prob=prob, interval=interval)
-    width = table["width_represented"].values
+    shown = shown_ranks(figure, ranks, max_rank, sim_dim, (var_names, filter_vars, coords))
+    width = np.linspace(0, 1, 101)
+    table = coverage(shown.ranks, width, prob=prob, interval=interval, interpolate=True)
     base = width * diff
     panels = []
-    for label, pvalue, columns in zip(shown.labels, shown.pvalues, table.values, strict=True):
+    for panel, columns in enumerate(shown.blanked(table.values)):
         estimate, low, high = columns.T - base
         panels.append(
             {
@@ -73,11 +74,11 @@ def plot_sbc_coverage(
                 "coverage": line(width, estimate),
             }
             | frame(
-                f"{label}\nECDF test: {pvalue_text(pvalue)}",
+                shown.title(panel, f"ECDF test: {shown.pvalue_text(panel)}"),
                 f"Width of the {interval} interval",
                 "Coverage − width" if diff else "Coverage",
                 padded(width, 0.02),
-                padded([low, high, estimate]),
+                padded([low, high, estimate, width - base]),
             )
         )
     caption = (

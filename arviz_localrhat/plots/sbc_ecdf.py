@@ -3,20 +3,22 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from arviz_plots import PlotCollection
 
 from .._data.draws import Coords, Names
+from .._data.ranks import RanksLike
 from .._docs import documented
-from ..sbc import ecdf, ecdf_band
+from ..sbc import ecdf, ecdf_band, ecdf_excess
 from ._figure import Figure
 from ._marks import ALARM, band, frame, guide, line, padded, points
-from ._sbc import pvalue_text, shown_ranks
+from ._sbc import shown_ranks
 from ._sources import chance_note
 
 
 @documented
 def plot_sbc_ecdf(
-    ranks: Any,
+    ranks: RanksLike,
     *,
     diff: bool = True,
     prob: float = 0.95,
@@ -59,18 +61,18 @@ def plot_sbc_ecdf(
     >>> plot = alr.plot_sbc_ecdf(ranks, max_rank=99)
     """
     figure = Figure(backend, labeller, visuals, plot_collection, pc_kwargs)
-    shown = shown_ranks(figure, ranks, max_rank, sim_dim, var_names, filter_vars, coords, n_points)
+    selection = (var_names, filter_vars, coords)
+    shown = shown_ranks(figure, ranks, max_rank, sim_dim, selection, n_points)
     data = shown.data
     limits = ecdf_band(data.n_sims, n_points=n_points, max_rank=data.max_rank, prob=prob)
     z, lower, upper = (limits[name].values for name in ("z", "lower", "upper"))
     base = z * diff
     panels = []
-    curves = ecdf(shown.ranks, n_points=n_points).values
-    for label, pvalue, curve in zip(shown.labels, shown.pvalues, curves, strict=True):
-        outside = (curve < lower) | (curve > upper)
-        title = (
-            f"{label}\n{'leaves' if outside.any() else 'inside'} the band, {pvalue_text(pvalue)}"
-        )
+    curves = shown.blanked(ecdf(shown.ranks, n_points=n_points).values)
+    excesses = shown.blanked(ecdf_excess(shown.ranks, prob=prob, n_points=n_points).values)
+    for panel, (curve, outside) in enumerate(zip(curves, np.abs(excesses) > 0, strict=True)):
+        place = "leaves" if outside.any() else "inside"
+        title = shown.title(panel, f"{place} the band, {shown.pvalue_text(panel)}")
         ylim = padded([lower - base, upper - base, curve - base])
         ylabel = "ECDF − uniform" if diff else "ECDF"
         panels.append(
@@ -84,6 +86,6 @@ def plot_sbc_ecdf(
         )
     caption = (
         f"{shown.preface} A calibrated parameter stays inside the whole grey band with "
-        f"probability {100 * prob:g}%.{chance_note(data.n_parameters, prob)}"
+        f"probability {100 * prob:g}%.{chance_note(shown.n_tested, prob)}"
     )
     return figure.draw_parameters(data, shown.rows, panels, caption)

@@ -5,21 +5,20 @@ from typing import Any
 
 import numpy as np
 from arviz_plots import PlotCollection
-from scipy import stats
 
-from .._checks import check_count, check_level
 from .._data.draws import Coords, Names
+from .._data.ranks import RanksLike
 from .._docs import documented
-from ..sbc import ecdf
+from ..sbc import histogram
 from ._figure import Figure
 from ._marks import ALARM, MAIN, band, frame, guide, line, padded, points
-from ._sbc import pvalue_text, shown_ranks
+from ._sbc import shown_ranks
 from ._sources import chance_note
 
 
 @documented
 def plot_sbc_hist(
-    ranks: Any,
+    ranks: RanksLike,
     *,
     bins: int | None = None,
     prob: float = 0.95,
@@ -36,9 +35,8 @@ def plot_sbc_hist(
 ) -> PlotCollection:
     """Plot a histogram of each parameter's ranks, with the band of uniform ranks.
 
-    Each bin has its own band, so bins that hold unequal numbers of possible ranks are judged
-    fairly. The visuals are ``band``, ``hist``, ``outline``, ``reference``, ``outside``,
-    ``title``, ``xlabel``, ``ylabel`` and ``caption``.
+    ``sbc.histogram`` gives the numbers. The visuals are ``band``, ``hist``, ``outline``,
+    ``reference``, ``outside``, ``title``, ``xlabel``, ``ylabel`` and ``caption``.
 
     Parameters
     ----------
@@ -61,30 +59,23 @@ def plot_sbc_hist(
     >>> plot = alr.plot_sbc_hist(ranks, max_rank=99)
     """
     figure = Figure(backend, labeller, visuals, plot_collection, pc_kwargs)
-    shown = shown_ranks(figure, ranks, max_rank, sim_dim, var_names, filter_vars, coords)
-    n_sims, n_values = shown.data.n_sims, shown.data.max_rank + 1
-    n_bins = _usual_bins(n_sims, n_values) if bins is None else check_count("bins", bins, 1)
-    shares = ecdf(shown.ranks, n_points=n_bins)
-    z = shares["z"].values
-    chance = np.diff(z)
-    lower, upper = stats.binom.interval(
-        1 - (1 - check_level("prob", prob)) / len(chance), n_sims, chance
-    )
-    edges = z * n_values - 0.5
+    shown = shown_ranks(figure, ranks, max_rank, sim_dim, (var_names, filter_vars, coords))
+    table = histogram(shown.ranks, bins=bins, prob=prob)
+    expected, lower, upper = table.sel(stat=["expected", "lower", "upper"]).values[0].T
+    edges = np.append(table["bin"], shown.data.max_rank + 1) - 0.5
     steps, centres = np.repeat(edges, 2)[1:-1], (edges[1:] + edges[:-1]) / 2
     panels = []
-    histograms = np.rint(np.diff(shares.values) * n_sims)
-    for label, pvalue, counts in zip(shown.labels, shown.pvalues, histograms, strict=True):
-        outside = (counts < lower) | (counts > upper)
-        top = max(counts.max(), upper.max())
-        title = f"{label}\nECDF test: {pvalue_text(pvalue)}"
+    for panel, columns in enumerate(shown.blanked(table.sel(stat=["count", "excess"]).values)):
+        counts, outside = columns[:, 0], np.abs(columns[:, 1]) > 0
+        top = np.fmax(counts, upper).max()
+        title = shown.title(panel, f"ECDF test: {shown.pvalue_text(panel)}")
         bars = np.column_stack([0 * counts, counts, counts, 0 * counts]).ravel()
         panels.append(
             {
                 "band": band(steps, np.repeat(lower, 2), np.repeat(upper, 2)),
                 "hist": band(steps, 0, np.repeat(counts, 2), MAIN, 0.35),
                 "outline": line(np.repeat(steps, 2), bars, width=1),
-                "reference": guide(steps, np.repeat(n_sims * chance, 2)),
+                "reference": guide(steps, np.repeat(expected, 2)),
                 "outside": points(centres[outside], counts[outside], ALARM, size=16),
             }
             | frame(
@@ -94,12 +85,6 @@ def plot_sbc_hist(
     caption = (
         f"{shown.preface} For a calibrated parameter, all bars end inside the grey band with "
         f"probability {100 * prob:g}% or more. Dashed: the expected count."
-        f"{chance_note(shown.data.n_parameters, prob)}"
+        f"{chance_note(shown.n_tested, prob)}"
     )
     return figure.draw_parameters(shown.data, shown.rows, panels, caption)
-
-
-def _usual_bins(n_sims: int, n_values: int) -> int:
-    wanted = min(max(n_sims // 10, 5), 20, n_values)
-    equal = [count for count in range(wanted // 2 + 1, wanted * 3 // 2 + 1) if not n_values % count]
-    return min(equal, key=lambda count: abs(count - wanted), default=wanted)

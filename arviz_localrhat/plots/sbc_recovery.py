@@ -8,14 +8,16 @@ from arviz_plots import PlotCollection
 
 from .._data.draws import Coords, Names
 from .._docs import documented
+from ..sbc import coverage
+from ..sbc.sources import StudyLike
 from ._figure import Figure
-from ._marks import ALARM, MAIN, broken, bulk_limits, frame, guide, line, off_axes, points
+from ._marks import ALARM, MAIN, broken, bulk_limits, frame, guide, line, off_axes, padded, points
 from ._sbc import shown_estimates
 
 
 @documented
 def plot_sbc_recovery(
-    study: Any,
+    study: StudyLike,
     *,
     var_names: Names = None,
     filter_vars: str | None = None,
@@ -33,8 +35,7 @@ def plot_sbc_recovery(
 
     Parameters
     ----------
-    study : DataTree or path
-        The result of ``sbc.run``.
+    {study}
     {variables}
     {figure}
 
@@ -52,16 +53,19 @@ def plot_sbc_recovery(
     >>> plot = alr.plot_sbc_recovery(alr.sbc.run(simulate, fit, 20, rng=0))
     """
     figure = Figure(backend, labeller, visuals, plot_collection, pc_kwargs)
-    shown, tables = shown_estimates(figure, study, var_names, filter_vars, coords)
+    shown, estimates = shown_estimates(figure, study, (var_names, filter_vars, coords))
     panels = []
-    for label, table in zip(shown.labels, tables, strict=True):
-        truth, median, low, high = (table[c] for c in ("truth", "median", "ci_low", "ci_high"))
-        covers = (low <= truth) & (truth <= high)
+    shares = coverage(shown.ranks, 0.9, interpolate=True).sel(stat="estimate").values[:, 0]
+    for place, covers in enumerate(estimates.covers()):
+        truth, median = estimates.truth[place], estimates.median[place]
+        low, high = estimates.ci_low[place], estimates.ci_high[place]
         xlim, ylim = bulk_limits(truth), bulk_limits(np.concatenate([truth, low, high]))
+        if shown.verdicts[place] == "constant":
+            covers, xlim = np.ones_like(covers), padded(truth[:1])
+            ylim = xlim
         spans = np.column_stack([low, high]).clip(*ylim)
-        title = (
-            f"{label}\n{covers.mean():.0%} contain the truth{off_axes(truth, median, xlim, ylim)}"
-        )
+        hidden = off_axes(truth, median, xlim, ylim)
+        title = shown.title(place, f"90% intervals cover {shares[place]:.0%}{hidden}")
         panel = {"reference": guide(xlim, xlim)}
         for number, (sims, colour) in enumerate([(covers, MAIN), (~covers, ALARM)]):
             x = broken(np.column_stack([truth, truth])[sims])
@@ -72,6 +76,7 @@ def plot_sbc_recovery(
         panels.append(panel | frame(title, "Truth", "Posterior median", xlim, ylim))
     caption = (
         f"{shown.preface} Bars are 90% intervals, red where they miss the truth. "
+        "Coverage comes from the ranks, which allow for ties and for few draws. "
         "Dashed: the estimate equals the truth."
     )
     return figure.draw_parameters(shown.data, shown.rows, panels, caption)

@@ -1,21 +1,33 @@
 """Simulation-based calibration."""
 
+from .estimates import recovery
+from .histograms import histogram
 from .intervals import coverage
 from .ranking import ranks
+from .reopen import Replay, replay
 from .runner import run
+from .sources import from_checkpoint
+from .study import from_draws
 from .table import summary
 from .transforms import fractional_ranks, pit, ranks_to_pit
-from .uniformity import adjust_gamma, ecdf, ecdf_band, uniformity_test
+from .uniformity import adjust_gamma, ecdf, ecdf_band, ecdf_excess, uniformity_test
 
 __all__ = [
+    "Replay",
     "adjust_gamma",
     "coverage",
     "ecdf",
     "ecdf_band",
+    "ecdf_excess",
     "fractional_ranks",
+    "from_checkpoint",
+    "from_draws",
+    "histogram",
     "pit",
     "ranks",
     "ranks_to_pit",
+    "recovery",
+    "replay",
     "run",
     "summary",
     "uniformity_test",

@@ -1,7 +1,7 @@
 """How often posterior intervals contain the truth."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy as np
 import xarray as xr
@@ -11,21 +11,56 @@ from scipy import special
 from .._checks import SelectionError, check_choice, check_fractions, check_level, listing
 from .._core.ranks import count_below
 from .._data.labelled import Labelled
-from .._data.ranks import Ranks, load_ranks
+from .._data.ranks import NamedRanks, Ranks, RanksLike
 from .._docs import documented
+from .sources import ScaleOptions, read_ranks
 
 
+@overload
+def coverage(
+    ranks: xr.DataArray,
+    width: ArrayLike,
+    *,
+    prob: float = ...,
+    interval: str = ...,
+    pool: str | Sequence[str] | None = ...,
+    interpolate: bool = ...,
+    **scale: Unpack[ScaleOptions],
+) -> xr.DataArray: ...
+@overload
+def coverage(
+    ranks: np.ndarray | list[Any],
+    width: ArrayLike,
+    *,
+    prob: float = ...,
+    interval: str = ...,
+    pool: str | Sequence[str] | None = ...,
+    interpolate: bool = ...,
+    **scale: Unpack[ScaleOptions],
+) -> np.ndarray: ...
+@overload
+def coverage(
+    ranks: NamedRanks,
+    width: ArrayLike,
+    *,
+    prob: float = ...,
+    interval: str = ...,
+    pool: str | Sequence[str] | None = ...,
+    interpolate: bool = ...,
+    **scale: Unpack[ScaleOptions],
+) -> xr.Dataset: ...
 @documented
 def coverage(
-    ranks: Any,
+    ranks: RanksLike,
     width: ArrayLike,
     *,
     prob: float = 0.95,
     interval: str = "central",
     pool: str | Sequence[str] | None = None,
+    interpolate: bool = False,
     max_rank: int | None = None,
     sim_dim: str | None = None,
-) -> Any:
+) -> xr.Dataset | xr.DataArray | np.ndarray:
     """Return the share of simulations whose posterior interval contains the truth.
 
     Parameters
@@ -40,6 +75,9 @@ def coverage(
     pool : str or sequence of str, optional
         Dims whose elements count as further simulations. The uncertainty interval then treats
         them as independent.
+    interpolate : bool, default False
+        Give the intervals exactly the widths asked for, counting a rank on an end in part, as
+        `summary` and the plots do. By default they hold whole ranks, as in the R package SBC.
     {scale}
 
     Returns
@@ -56,8 +94,12 @@ def coverage(
     """
     widths = np.atleast_1d(check_fractions("width", width))
     half = check_level("prob", prob) / 2
-    data = load_ranks(ranks, max_rank, sim_dim)
-    covered, represented = count_covered(data, widths, interval)
+    data = read_ranks(ranks, max_rank, sim_dim)
+    check_choice("interval", interval, ("central", "leftmost"))
+    if interpolate:
+        covered, represented = count_covered_in_part(data, widths, interval), widths
+    else:
+        covered, represented = _count_covered(data, widths, interval)
     pooled = {pool} if isinstance(pool, str) else set(pool or ())
     known = {dim for dims in data.dims.values() for dim in dims}
     if unknown := pooled - known - set(data.core_dims):
@@ -82,12 +124,27 @@ def coverage(
     return result
 
 
-def count_covered(data: Ranks, widths: np.ndarray, interval: str) -> tuple[np.ndarray, np.ndarray]:
+def count_covered_in_part(data: Ranks, widths: np.ndarray, interval: str = "central") -> np.ndarray:
+    """Count the (parameter, width) ranks in each interval, with each spread over its own step."""
+    start = (1 - widths) / 2 * (interval == "central")
+    # Rounded, so that an end such as 0.05 × 100 is the whole number that it stands for.
+    ends = np.round(np.stack([start, start + widths]) * (data.max_rank + 1), 9)
+    fraction, whole = np.modf(ends)
+    below, up_to = _below(data, np.stack([whole, whole + 1]).astype(np.int64)).swapaxes(0, 1)
+    counts = below + fraction * (up_to - below)
+    return counts[:, 1] - counts[:, 0]
+
+
+def _count_covered(data: Ranks, widths: np.ndarray, interval: str) -> tuple[np.ndarray, np.ndarray]:
     """Count the (parameter, width) ranks inside each interval, and give its true width."""
-    check_choice("interval", interval, ("central", "leftmost"))
     # Halves round to even, as in R.
     length = np.rint((data.max_rank + 1) * widths).astype(np.int64)
     start = np.rint((data.max_rank - length) / 2).astype(np.int64) * (interval == "central")
-    cuts, which = np.unique(np.stack([start, start + length]), return_inverse=True)
-    below = count_below(data.values, cuts)[:, which.reshape(2, -1)]
+    below = _below(data, np.stack([start, start + length]))
     return below[:, 1] - below[:, 0], length / (data.max_rank + 1)
+
+
+def _below(data: Ranks, cuts: np.ndarray) -> np.ndarray:
+    """Count each parameter's ranks below `cuts` of any shape and order."""
+    distinct, which = np.unique(cuts, return_inverse=True)
+    return count_below(data.values, distinct)[:, which.reshape(cuts.shape)]

@@ -1,96 +1,183 @@
-"""Decide which saved simulations still belong to the study."""
+"""Decide which saved simulations still belong to the study, and bring them up to date."""
 
-import contextlib
-import functools
-import hashlib
-import inspect
-from typing import Any
+import collections
+import dataclasses
+import sys
+from collections.abc import Collection, Hashable
 
 import numpy as np
 
 from .._checks import counted, listing, warn
+from .._data.matching import label
 from .checkpoint import Checkpoint
-from .simulation import Model, Record, simulate_only
+from .comparison import same_estimates, same_simulation, same_truth
+from .record import Record
+from .simulation import Model, Simulated, pair_quantities, simulate_only, with_nan
+from .workers import Workers
+
+_TRUST = "pass trust_checkpoint=True to reuse its fits unchecked."
 
 
-def code_digest(model: Model) -> str:
-    """Identify the source of `fit` and `quantities`, and the floats that they were set up with."""
-    text = repr([_describe(function) for function in (model.fit, model.quantities)])
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def reusable(checkpoint: Checkpoint, model: Model, n_sims: int) -> dict[int, Record]:
-    """Return the saved simulations below `n_sims` that need not be run again."""
+def reusable(
+    checkpoint: Checkpoint, model: Model, n_sims: int, workers: Workers, trusted: bool
+) -> dict[int, Record]:
+    """Return the finished fits below `n_sims`. A refusal comes before any change to the folder."""
     if checkpoint.seed not in (None, model.seed):
         raise checkpoint.refusal("it was made with another seed (rng)")
+    finished = {sim: record for sim, record in checkpoint.records.items() if not record.error}
+    wanted = {sim: record for sim, record in finished.items() if sim < n_sims}
     if checkpoint.records:
-        _check_same_simulator(checkpoint, model)
-    if damaged := [name for sim, name in checkpoint.damaged.items() if sim < n_sims]:
-        warn(f"Redoing {counted(len(damaged), 'damaged checkpoint file')}: {listing(damaged)}.")
-    code = code_digest(model)
-    records = {sim: record for sim, record in checkpoint.records.items() if sim < n_sims}
-    if n_stale := sum(record.code != code and not record.error for record in records.values()):
-        warn(
-            f"The code of fit or quantities has changed since {counted(n_stale, 'simulation')} in "
-            f"{str(checkpoint.folder)!r} ran, and they are reused. If the model changed, this "
-            "mixes two models: name a new checkpoint folder to start afresh."
+        probe = _usual(finished.values()) if finished else next(iter(checkpoint.records.values()))
+        simulated = _simulate(model, probe.sim)
+        repeatable = _check_simulator(checkpoint, model, probe, simulated, trusted)
+        if finished and not trusted:
+            _check_fit(checkpoint, workers, probe, simulated)
+        if model.quantities and repeatable:
+            wanted |= _update_quantities(checkpoint, model, wanted.values())
+        names = list(simulated.record.schema.shapes)
+        for sim, record in wanted.items():
+            _check_variables(checkpoint, record, simulated.record, names)
+            wanted[sim] = record.keep(names)
+    _report(checkpoint, n_sims, len(wanted))
+    return wanted
+
+
+def _usual(records: Collection[Record]) -> Record:
+    """Return the first fit of the commonest length, which an interrupt did not cut."""
+    lengths = collections.Counter((record.n_chains, record.n_draws) for record in records)
+    usual = max(lengths, key=lambda length: (lengths[length], length))
+    return next(record for record in records if (record.n_chains, record.n_draws) == usual)
+
+
+def _simulate(model: Model, sim: int) -> Simulated:
+    return simulate_only(model.simulate, model.quantities, model.seed, sim)
+
+
+def _check_variables(
+    checkpoint: Checkpoint, saved: Record, fresh: Record, names: Collection[Hashable]
+) -> None:
+    held, needed = saved.schema.shapes, fresh.schema.shapes
+    # Labelled dims may come in any order.
+    if any(name not in held or sorted(held[name]) != sorted(needed[name]) for name in names):
+        raise checkpoint.refusal(f"it holds the variables {held}, but this study has {needed}")
+
+
+def _check_simulator(
+    checkpoint: Checkpoint, model: Model, saved: Record, simulated: Simulated, trusted: bool
+) -> bool:
+    """Refuse a `simulate` that has changed, and return whether it repeats itself at all."""
+    _check_variables(checkpoint, saved, simulated.record, simulated.parameters)
+    if same_simulation(simulated, saved):
+        return True
+    if same_simulation(_simulate(model, saved.sim), simulated.record):
+        raise _changed_simulator(checkpoint, saved.sim)
+    if not trusted:
+        raise checkpoint.refusal(
+            "simulate does not draw all its randomness from its rng, so a change of model cannot "
+            "be ruled out",
+            f"If nothing has changed, {_TRUST}",
         )
-    # A failure says something about its data only if the same code can succeed.
-    works = any(not record.error for record in records.values())
-    return {
-        sim: record
-        for sim, record in records.items()
-        if not record.error or (works and record.code == code)
+    return False
+
+
+def _changed_simulator(checkpoint: Checkpoint, sim: int) -> ValueError:
+    return checkpoint.refusal(
+        f"simulate now gives other values for simulation {sim}, so the model has changed"
+    )
+
+
+def _check_fit(
+    checkpoint: Checkpoint, workers: Workers, saved: Record, simulated: Simulated
+) -> None:
+    """Fit a saved simulation again, where the others are fitted, and demand the same draws."""
+    refits: list[Record] = []
+    workers.run([saved.sim], refits.append)
+    (refit,) = refits
+    if refit.error:
+        raise checkpoint.refusal(
+            f"fitting simulation {saved.sim} again, to compare it, failed with {refit.error}",
+            f"If the fit is unchanged, try again, or {_TRUST}",
+        )
+    same_length = (refit.n_chains, refit.n_draws) == (saved.n_chains, saved.n_draws)
+    if not same_length or not same_estimates(refit, saved, simulated.parameters):
+        raise checkpoint.refusal(
+            f"fitting simulation {saved.sim} again gave other draws, so the model or the sampler "
+            "has changed",
+            "If only the machine or a library differs, or fit does not take all its randomness "
+            f"from its rng, {_TRUST}",
+        )
+    held = [name for name in simulated.derived if name in saved.schema.shapes]
+    if held and not saved.kept and not same_estimates(refit, saved, held):
+        raise _no_draws(checkpoint, saved.sim, held)
+
+
+def _no_draws(checkpoint: Checkpoint, sim: int, names: Collection[Hashable]) -> ValueError:
+    return checkpoint.refusal(
+        f"among the variables of quantities, {listing(names)} is new or has changed, and "
+        f"simulation {sim} kept no draws to work it out from. It was saved with keep_draws=False "
+        "or in format version 1"
+    )
+
+
+def _update_quantities(
+    checkpoint: Checkpoint, model: Model, records: Collection[Record]
+) -> dict[int, Record]:
+    """Rank new and changed quantities among the kept draws, and save them."""
+    updated = {}
+    for saved in records:
+        simulated = _simulate(model, saved.sim)
+        if not same_simulation(simulated, saved):
+            raise _changed_simulator(checkpoint, saved.sim)
+        if (record := _with_quantities(checkpoint, model, saved, simulated)) is not saved:
+            updated[saved.sim] = record
+    for sim, record in updated.items():
+        checkpoint.save(dataclasses.replace(record, draws=checkpoint.draws_of(sim)), model.seed)
+    return updated
+
+
+def _with_quantities(
+    checkpoint: Checkpoint, model: Model, saved: Record, simulated: Simulated
+) -> Record:
+    fresh, held = simulated.record, saved.schema.shapes
+    stale = [n for n in simulated.derived if n not in held or not same_truth(fresh, saved, [n])]
+    if not saved.kept or not simulated.parameters.keys() <= saved.kept.dtypes.keys():
+        if stale:
+            raise _no_draws(checkpoint, saved.sim, stale)
+        return saved
+    if not simulated.derived:
+        return saved
+    stride, dtypes = saved.kept
+    draws = saved.schema.keep(dtypes).labelled.unflatten(checkpoint.draws_of(saved.sim))
+    parameters = {
+        name: (label(name, true), draws[name].astype(dtypes[name]))
+        for name, true in simulated.parameters.items()
     }
+    pairs = pair_quantities(model.quantities, simulated, parameters)
+    if broken := with_nan(pairs):
+        raise ValueError(f"quantities gives NaN for {broken} in simulation {saved.sim}.")
+    derived = fresh.keep(pairs)
+    derived.n_chains, derived.n_draws = saved.n_chains, saved.n_draws
+    derived.measure(pairs, stride)
+    # A quantity that is unchanged keeps its ranks among all the draws.
+    stale += [
+        name for name in pairs if name not in stale and _differs(derived, saved, name, stride)
+    ]
+    return saved.joined(derived.keep(stale)) if stale else saved
 
 
-def _check_same_simulator(checkpoint: Checkpoint, model: Model) -> None:
-    """Simulate the first saved simulation again, without fitting it."""
-    saved = checkpoint.records[min(checkpoint.records)]
-    fresh = simulate_only(model, saved.sim)[0]
-    if fresh.shapes() != saved.shapes():
-        raise checkpoint.refusal(
-            f"it holds the variables {saved.shapes()}, but this study has {fresh.shapes()}"
+def _differs(fresh: Record, saved: Record, name: Hashable, stride: int) -> bool:
+    new, old = (record.keep([name]).marks()[..., ::stride] for record in (fresh, saved))
+    return not np.array_equal(new, old)
+
+
+def _report(checkpoint: Checkpoint, n_sims: int, n_reused: int) -> None:
+    if unusable := [name for sim, name in checkpoint.unusable.items() if sim < n_sims]:
+        warn(
+            f"Redoing {counted(len(unusable), 'simulation')} whose file is damaged or is not a "
+            f"simulation: {listing(unusable)}. A file that can still be read is left as it is."
         )
-    if _same_values(fresh, saved):
-        return
-    if _same_values(fresh, simulate_only(model, saved.sim)[0]):
-        raise checkpoint.refusal(
-            f"simulate or quantities now gives other values for simulation {saved.sim}, so the "
-            "model has changed"
-        )
-    warn(
-        "simulate does not draw all its randomness from its rng, so the study cannot be "
-        "reproduced, and a change of model since the checkpoint cannot be detected."
-    )
-
-
-def _same_values(one: Record, other: Record) -> bool:
-    # Sorted, because the order of the variables may differ; the tolerance allows another machine.
-    return np.allclose(np.sort(one.truth), np.sort(other.truth), 1e-7, 0) and np.allclose(
-        one.data_digest, other.data_digest, 0, 1e-7 * one.data_digest[-1] + 1e-300
-    )
-
-
-def _describe(function: Any) -> list[Any]:
-    settings = []
-    while isinstance(function, functools.partial):
-        settings += [*function.args, *function.keywords.values()]
-        function = function.func
-    function = getattr(function, "__self__", function) if inspect.ismethod(function) else function
-    if inspect.isfunction(function):
-        settings += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        # This raises if the function refers to an outer variable that is not assigned yet.
-        with contextlib.suppress(ValueError):
-            outer = inspect.getclosurevars(function)
-            settings += [value for _, value in sorted({**outer.globals, **outer.nonlocals}.items())]
-        source = repr((function.__code__.co_code, function.__code__.co_names))
-        settings += function.__code__.co_consts
-    else:
-        settings += getattr(function, "__dict__", {}).values()
-        function = type(function)
-        source = function.__qualname__
-    # Code typed at a prompt has no source text.
-    with contextlib.suppress(OSError, TypeError):
-        source = inspect.getsource(function)
-    return [source, *(float(value) for value in settings if isinstance(value, float))]
+    n_failed = sum(bool(r.error) for sim, r in checkpoint.records.items() if sim < n_sims)
+    if n_reused or n_failed:
+        retried = f" Trying {counted(n_failed, 'failed fit')} again." if n_failed else ""
+        folder = str(checkpoint.folder)
+        print(f"Reused {counted(n_reused, 'fit')} from {folder!r}.{retried}", file=sys.stderr)

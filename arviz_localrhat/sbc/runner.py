@@ -2,35 +2,37 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Generator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
-from typing import Any
+from concurrent.futures import Executor
 
 import numpy as np
 import xarray as xr
 
 from .._checks import Seed, check_count, counted, warn
 from .._progress import progress_bar
-from .checkpoint import Checkpoint
-from .ranking import Thin, check_thin
-from .resume import code_digest, reusable
-from .simulation import Model, Record, run_simulation
+from .checkpoint import Checkpoint, claimed
+from .record import Record
+from .resume import reusable
+from .scale import Thin, check_thin
+from .simulation import FitFunction, Model, Quantities, Simulate
 from .study import assemble, check_fits_in
-from .table import failure_note
+from .trouble import failure_note
+from .workers import Workers
 
 _MOST_SIMS = 1_000_000
 _EARLY_FAILURES = 5
 
 
 def run(
-    simulate: Callable[[np.random.Generator], tuple[Any, Any]],
-    fit: Callable[[Any, np.random.Generator], Any],
+    simulate: Simulate,
+    fit: FitFunction,
     n_sims: int,
     *,
-    quantities: Callable[[Any, Any], Mapping[str, Any]] | None = None,
+    quantities: Quantities | None = None,
     thin: Thin = "auto",
     executor: Executor | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    keep_draws: bool = True,
+    trust_checkpoint: bool = False,
     progressbar: bool = True,
     rng: Seed = None,
 ) -> xr.DataTree:
@@ -57,7 +59,15 @@ def run(
     executor : concurrent.futures.Executor, optional
         Runs the simulations in parallel, and is left open.
     checkpoint : path, optional
-        A folder in which each finished simulation is saved. Run again to resume or extend.
+        A folder in which each finished simulation is saved. Run again to resume, to extend the
+        study, to retry failed fits or to rank new `quantities`. That fits one saved simulation
+        again, and is refused unless it gives the same draws.
+    keep_draws : bool, default True
+        Save each fit's draws in the checkpoint, evenly thinned to about 1 MB at most. New
+        `quantities` need them.
+    trust_checkpoint : bool, default False
+        Resume without fitting a simulation again: on another machine, or with a sampler that
+        ignores its `rng`.
     progressbar : bool, default True
         Show a bar once the run has taken two seconds.
     rng : int or Generator, optional
@@ -90,43 +100,24 @@ def run(
             f"executor must be a concurrent.futures.Executor; got {type(executor).__name__}. "
             "For a dask client, pass client.get_executor()."
         )
-    saved = None if checkpoint is None else Checkpoint(checkpoint)
-    model = Model(simulate, fit, quantities, _seed(rng, saved))
-    code = code_digest(model) if saved else ""
-    records = reusable(saved, model, n_sims) if saved else {}
-    waiting = [sim for sim in range(n_sims) if sim not in records]
-    if saved and waiting:
-        saved.prepare()
-
-    def keep(record: Record) -> None:
-        check_fits_in(record, records.values())
-        record.code = code
-        records[record.sim] = record
-        if saved:
-            saved.save(record, model.seed)
-
-    options = {"total": n_sims, "initial": len(records), "unit": " sims"}
-    try:
-        with (
-            progress_bar("SBC", progressbar, **options) as bar,
-            _simulations(model, waiting, executor, keep) as finished,
-        ):
-            n_failed = sum(bool(record.error) for record in records.values())
-            for record in finished:
-                keep(record)
-                if record.error:
-                    n_failed += 1
-                    bar.set_postfix(failed=n_failed, refresh=False)
-                    _stop_if_hopeless(records, n_sims)
-                bar.update()
-    except BaseException as error:
-        _attach_progress(error, records, thin, model.seed, saved)
-        raise
-    study = assemble(list(records.values()), thin, model.seed)
-    if note := failure_note(study):
-        first = min((r for r in records.values() if r.error), key=lambda record: record.sim)
-        warn(f"{note} The first, simulation {first.sim}: {first.error}")
-    return study
+    with contextlib.nullcontext() if checkpoint is None else claimed(checkpoint) as saved:
+        model = Model(simulate, fit, quantities, _seed(rng, saved), bool(saved and keep_draws))
+        workers = Workers(model, executor)
+        progress = _Progress(n_sims, model.seed, saved)
+        try:
+            if saved:
+                progress.reuse(reusable(saved, model, n_sims, workers, trust_checkpoint))
+            progress.finish(workers, progressbar)
+        except BaseException as error:
+            progress.attach_to(error, thin)
+            raise
+    records = list(progress.records.values())
+    if failed := [record for record in records if record.error]:
+        first = min(failed, key=lambda record: record.sim)
+        warn(
+            f"{failure_note(len(failed), n_sims)} The first, simulation {first.sim}: {first.error}"
+        )
+    return assemble(records, thin, model.seed)
 
 
 def _seed(rng: Seed, saved: Checkpoint | None) -> int:
@@ -138,62 +129,75 @@ def _seed(rng: Seed, saved: Checkpoint | None) -> int:
     return int(np.random.default_rng(rng).integers(2**63))
 
 
-@contextlib.contextmanager
-def _simulations(
-    model: Model, sims: Sequence[int], executor: Executor | None, rescue: Callable[[Record], None]
-) -> Generator[Any, None, None]:
-    """Yield an iterator over finished records. On an error, `rescue` those not yet taken."""
-    if executor is None:
-        yield (run_simulation(model, sim, True) for sim in sims)
-        return
-    futures: set[Future[Record]] = set()
+class _Progress:
+    """The simulations of a run that have finished."""
 
-    def finished() -> Generator[Record, None, None]:
-        for sim in sims:
-            futures.add(executor.submit(run_simulation, model, sim, False))
-        for future in as_completed(list(futures)):
-            yield future.result()
-            futures.remove(future)
+    def __init__(self, n_sims: int, seed: int, saved: Checkpoint | None) -> None:
+        self.records: dict[int, Record] = {}
+        self._n_sims, self._seed, self._saved = n_sims, seed, saved
+        self._first_fit: Record | None = None
+        self._resumed = False
 
-    try:
-        yield finished()
-    except BaseException as error:
-        for future in futures:
-            future.cancel()
-        for future in futures:
-            if future.done() and not future.cancelled() and future.exception() is None:
-                with contextlib.suppress(OSError, ValueError):
-                    rescue(future.result())
-        if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
-            raise BrokenExecutor(
-                f"A worker died, as happens when a sampler crashes or runs out of memory: {error}"
-            ) from error
-        raise
+    def reuse(self, records: dict[int, Record]) -> None:
+        """Start from the fits of a checkpoint."""
+        self.records = records
+        self._first_fit = next(iter(records.values()), None)
+        self._resumed = bool(records)
 
+    def finish(self, workers: Workers, progressbar: bool) -> None:
+        """Run the simulations that are missing."""
+        waiting = [sim for sim in range(self._n_sims) if sim not in self.records]
+        if self._saved and waiting:
+            self._saved.prove_writable()
+        n_failed = 0
 
-def _stop_if_hopeless(records: dict[int, Record], n_sims: int) -> None:
-    early = [records.get(sim) for sim in range(min(n_sims, _EARLY_FAILURES))]
-    if all(record and record.error for record in early):
-        raise RuntimeError(
-            f"The first {counted(len(early), 'fit')} all failed, so the study was stopped. "
-            f"Simulation 0: {records[0].error}\n\n{records[0].traceback}"
-        )
+        def take(record: Record) -> None:
+            nonlocal n_failed
+            self._keep(record)
+            if record.error:
+                n_failed += 1
+                bar.set_postfix(failed=n_failed, refresh=False)
+                self._stop_if_hopeless()
+            bar.update()
 
+        options = {"total": self._n_sims, "initial": len(self.records), "unit": " sims"}
+        with progress_bar("SBC", progressbar, **options) as bar:
+            workers.run(waiting, take)
 
-def _attach_progress(
-    error: BaseException,
-    records: dict[int, Record],
-    thin: Thin,
-    seed: int,
-    saved: Checkpoint | None,
-) -> None:
-    study = None
-    if any(not record.error for record in records.values()):
-        # Whatever goes wrong here must not hide the error itself.
-        with contextlib.suppress(Exception):
-            study = assemble(list(records.values()), thin, seed)
-    error.study = study  # type: ignore[attr-defined]
-    if study is not None:
-        resume = f" Run again to resume from {str(saved.folder)!r}." if saved else ""
-        finished = counted(len(records), "finished simulation")
-        error.add_note(f"This exception's attribute `study` holds the {finished}.{resume}")
+    def attach_to(self, error: BaseException, thin: Thin) -> None:
+        """Give the exception that stopped the run the study so far."""
+        study = None
+        if self._first_fit:
+            # Whatever goes wrong here must not hide the error itself.
+            with contextlib.suppress(Exception):
+                study = assemble(list(self.records.values()), thin, self._seed)
+        error.study = study  # type: ignore[attr-defined]
+        if study is not None:
+            folder = str(self._saved.folder) if self._saved else ""
+            resume = f" Run again to resume from {folder!r}." if folder else ""
+            finished = counted(len(self.records), "finished simulation")
+            error.add_note(f"This exception's attribute `study` holds the {finished}.{resume}")
+
+    def _keep(self, record: Record) -> None:
+        first = self._first_fit or record
+        check_fits_in(record, first)
+        if record.schema == first.schema:
+            # One copy of the labels serves all.
+            record.schema = first.schema
+        if not record.error:
+            self._first_fit = first
+        self.records[record.sim] = record
+        try:
+            if self._saved:
+                self._saved.save(record, self._seed)
+        finally:
+            record.draws = None
+
+    def _stop_if_hopeless(self) -> None:
+        early = [self.records.get(sim) for sim in range(min(self._n_sims, _EARLY_FAILURES))]
+        if not self._resumed and all(record and record.error for record in early):
+            first = self.records[0]
+            raise RuntimeError(
+                f"The first {counted(len(early), 'fit')} all failed, so the study was stopped. "
+                f"Simulation 0: {first.error}\n\n{first.traceback}"
+            )

@@ -1,108 +1,180 @@
-"""Assemble the records of a study into one DataTree."""
+"""Assemble a study: one DataTree with its ranks, truths, estimates and the state of its fits."""
 
-import math
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from .._core.ranks import thin as thin_draws
+from .._checks import Seed
+from .._core.batch import Columns
+from .._core.mixing import ESTIMATES, count_unconverged, measure_fit
+from .._core.thinning import Lengths
+from .._core.ties import find_constants
+from .._data.draws import FitLike, Names
+from .._data.fits import UNNAMED
 from .._data.labelled import Labelled
-from .._data.matching import pair
-from .._data.ranks import with_max_rank
-from .ranking import Thin, choose_thinning
-from .simulation import ESTIMATES, Record
+from .._data.ranks import annotate
+from .._data.simulations import read_simulations
+from .ranking import NamedTruth, lengths_of, measure, rank_simulations
+from .record import ROW, Record
+from .scale import Thin, Thinning, check_thin, choose_thinning, count_pieces, put_on_scale
+from .schema import label_rows
+from .simulation import RANKING, stream
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+_BITS_AT_ONCE = 2**22
+
+
+def from_draws(
+    truth: NamedTruth | ArrayLike,
+    draws: FitLike,
+    *,
+    thin: Thin = "auto",
+    rng: Seed = None,
+    group: str = "posterior",
+    sample_dims: Names = None,
+) -> xr.DataTree:
+    """Make a study from simulations that were fitted elsewhere, as in amortised inference.
+
+    Parameters
+    ----------
+    truth, draws, thin, rng, group, sample_dims
+        As in `ranks`.
+
+    Returns
+    -------
+    DataTree
+        Laid out like the result of `run`, so that every SBC function and plot accepts it.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> mu = rng.normal(size=100)
+    >>> y = rng.normal(mu)
+    >>> draws = rng.normal(y[:, None] / 2, 0.5**0.5, size=(100, 99))
+    >>> study = alr.sbc.from_draws({"mu": mu}, {"mu": draws})
+    >>> alr.sbc.summary(study).loc["mu", "verdict"]
+    'ok'
+    """
+    check_thin(thin)
+    simulations = read_simulations(truth, draws, group, sample_dims)
+    measured = measure(simulations, measure_fit)
+    ranks, thinning = rank_simulations(simulations, measured, thin, rng)
+    sims = ranks["sim"].values
+    truths = xr.Dataset({name or UNNAMED: true for name, true in simulations.truth.items()})
+    truths = truths.assign_coords(sim=sims)
+    labelled = Labelled(truths, ("sim",), "dataset")
+    diagnostics = simulations.statistics or [{}] * len(sims)
+    fits = _fits([""] * len(sims), measured, lengths_of(simulations), diagnostics, sims)
+    ranks = ranks.assign_coords(sim=sims)
+    return _tree(labelled, ranks, thinning, truths, measured["estimates"], fits)
 
 
 def assemble(records: list[Record], thin: Thin, seed: int) -> xr.DataTree:
-    """Return the groups ranks, truth, estimates and fits. At least one fit must have worked."""
+    """Return the study of some records with the same variables. At least one fit must work."""
     records = sorted(records, key=lambda record: record.sim)
     fitted = [record for record in records if not record.error]
-    layout = fitted[0].layout
-    rows = {record.sim: _rows_in_order(record, layout) for record in records}
-    times = np.stack([record.times[rows[record.sim]] for record in fitted])
-    shapes = [(record.n_chains, record.n_draws) for record in fitted]
-    step, max_rank = choose_thinning(thin, [times], shapes, len(fitted))
+    schema, labelled = fitted[0].schema, fitted[0].schema.labelled
+    table = np.empty((len(records), labelled.n_parameters), ROW)
+    for rows, record in zip(table, records, strict=True):
+        rows[:] = record.rows[record.schema.rows_like(schema, fitted=not record.error)]
+    errors, sims = [record.error for record in records], [record.sim for record in records]
+    worked = np.array([not error for error in errors])
+    measured = {name: table[name][worked] for name in ROW.names or ()}
+    lengths = Lengths(*np.array([(r.n_chains, r.n_draws) for r in fitted]).T[..., None])
+    fits = _fits(errors, measured, lengths, [record.diagnostics for record in records], sims)
 
-    def group(members: list[Record], arrays: list[np.ndarray], **new: Any) -> xr.Dataset:
-        stacked = np.stack([a[rows[record.sim]] for record, a in zip(members, arrays, strict=True)])
-        return _dataset(layout, [record.sim for record in members], stacked, new)
+    thinning = choose_thinning(thin, measured["truth"].shape, measured, lengths)
+    level = np.zeros(thinning.steps.shape, np.int8)
+    sides = count_pieces(level, _signs(fitted), thinning.steps, thinning.most)
+    constant = find_constants(measured["truth"], lambda: measured["extremes"])
+    uniform = [stream(seed, r.sim, RANKING).random(level.shape[1]) for r in fitted]
+    scaled = put_on_scale(sides, thinning.counts, constant, np.array(uniform))
 
-    truth = group(records, [record.truth for record in records])
-    stat = Labelled(truth, ("sim",), "dataset").free_name("stat")
-    fits = {
-        "failed": [bool(record.error) for record in records],
-        "error": np.array([record.error for record in records], object),
-        **{
-            name: [getattr(record, name) for record in records]
-            for name in ("rhat_inf", "min_ess", "divergences")
-        },
-    }
-    ranks = group(fitted, [_rank(record, step, max_rank) for record in fitted])
-    estimates = group(fitted, [record.estimates for record in fitted], **{stat: list(ESTIMATES)})
-    return xr.DataTree.from_dict(
-        {
-            "/": xr.Dataset(attrs={"format_version": FORMAT_VERSION, "seed": str(seed)}),
-            "ranks": with_max_rank(ranks, max_rank).assign_attrs(thin=step),
-            "truth": truth,
-            "estimates": estimates.assign_attrs(ci_prob=0.9),
-            "fits": xr.Dataset({k: ("sim", v) for k, v in fits.items()}, {"sim": truth["sim"]}),
-        }
-    )
+    arrays = label_rows(labelled, scaled.ranks, [record.sim for record in fitted])
+    ranks = annotate(arrays, scaled.max_rank, labelled.unflatten(scaled.n_draws))
+    truths = label_rows(labelled, table["truth"].copy(), sims)
+    return _tree(labelled, ranks, thinning, truths, measured["estimates"], fits, seed=str(seed))
 
 
-def check_fits_in(record: Record, others: Iterable[Record]) -> None:
-    """Refuse a simulation that could not be assembled with the others, before more are run."""
-    first = next((other for other in others if not other.error), record)
-    if record.shapes() != first.shapes():
+def check_fits_in(record: Record, first: Record) -> None:
+    """Refuse a simulation that could not be assembled with the `first`, before more are run."""
+    if record.schema.shapes != first.schema.shapes:
         raise ValueError(
-            f"Simulation {record.sim} has the variables {record.shapes()}, but simulation "
-            f"{first.sim} has {first.shapes()}. All simulations need the same names and shapes."
+            f"Simulation {record.sim} has the variables {record.schema.shapes}, but simulation "
+            f"{first.sim} has {first.schema.shapes}. All simulations need the same names and "
+            "shapes."
         )
-    if first is record:
-        _dataset(record.layout, [record.sim], record.truth[None], {})
     try:
-        _rows_in_order(record, first.layout)
+        record.schema.rows_like(first.schema, fitted=not record.error)
     except ValueError as error:
         raise ValueError(
             f"Simulations {first.sim} and {record.sim} are labelled differently. {error}"
         ) from None
 
 
-def _rank(record: Record, step: int, count: int) -> np.ndarray:
-    below = np.unpackbits(record.below, axis=1, count=record.n_chains * record.n_draws)
-    kept = thin_draws(below.reshape(-1, record.n_chains, record.n_draws), step, count)
-    return kept.sum(axis=(1, 2), dtype=np.int64)
+def _signs(records: list[Record]) -> Iterator[np.ndarray]:
+    """Yield (sim, parameter, chain, draw) stand-ins: −1 below the truth, 0 at it, 1 above it."""
+    schema = records[0].schema
+    for shape, alike in itertools.groupby(records, lambda r: (r.n_chains, r.n_draws)):
+        size = shape[0] * shape[1]
+        at_once = max(_BITS_AT_ONCE // max(size * schema.labelled.n_parameters, 1), 1)
+        while some := list(itertools.islice(alike, at_once)):
+            packed = np.stack([r.sides[r.schema.rows_like(schema)] for r in some])
+            bits = np.unpackbits(packed, axis=-1, count=size).view(np.int8)
+            signs = 1 - 2 * bits[:, :, 0] - bits[:, :, 1]
+            yield signs.reshape(*signs.shape[:2], *shape)
 
 
-def _rows_in_order(record: Record, layout: list[dict[str, Any]]) -> Any:
-    """Index a record's rows in the order of `layout`, matching names and labels."""
-    if record.layout == layout:
-        return slice(None)
-    positions = np.arange(len(record.truth))[None]
-    own = dict(_dataset(record.layout, [0], positions, {}).rename(sim="draw").items())
-    # A failed fit leaves a bare truth without the dims that the others took from their draws.
-    bare = [entry["name"] for entry in record.layout if record.error and not entry["coords"]]
-    wanted = _dataset(layout, [0], positions, {}).isel(sim=0, drop=True)
-    pairs = pair(dict(wanted.items()), own | {name: own[name].values for name in bare}, [])
-    return np.concatenate([rows.ravel() for _, rows in pairs.values()])
-
-
-def _dataset(
-    layout: list[dict[str, Any]], sims: list[int], values: np.ndarray, new: dict[str, Any]
+def _fits(
+    errors: list[str],
+    measured: Columns,
+    lengths: Lengths,
+    diagnostics: list[dict[str, float]],
+    sims: Any,
 ) -> xr.Dataset:
-    """Label (sim, scalar, *new) values."""
-    variables, coords, start = {}, {"sim": sims, **new}, 0
-    for entry in layout:
-        stop = start + math.prod(entry["shape"])
-        shape = (len(sims), *entry["shape"], *values.shape[2:])
-        variables[entry["name"]] = (
-            ("sim", *entry["dims"], *new),
-            values[:, start:stop].reshape(shape),
-        )
-        coords |= {dim: np.array(c["values"], c["dtype"]) for dim, c in entry["coords"].items()}
-        start = stop
-    return xr.Dataset(variables, coords)
+    """Describe each fit. `measured` holds the (sim, parameter) figures of those that worked."""
+    failed = np.array([bool(error) for error in errors])
+    columns: dict[str, Sequence[Any] | np.ndarray] = {"failed": failed}
+    columns["error"] = np.array(errors, object)
+    worst = {
+        "rhat_inf": np.fmax.reduce(measured["rhat_inf"], axis=1, initial=np.nan),
+        "min_ess": np.fmin.reduce(measured["min_ess"], axis=1, initial=np.nan),
+    }
+    # Format version 1 has no test of agreement.
+    untested = np.isnan(measured["agreement"]).any(axis=1)
+    if not untested.all():
+        counts = count_unconverged(measured, lengths.left(measured.get("stride", 1)))
+        worst["unconverged"] = np.where(untested, np.nan, counts)
+    for name, values in worst.items():
+        columns[name] = column = np.full(len(errors), np.nan)
+        column[~failed] = values
+    for name in dict.fromkeys(itertools.chain(["divergences"], *diagnostics)):
+        columns.setdefault(name, [fit.get(name, np.nan) for fit in diagnostics])
+    return xr.Dataset({name: ("sim", values) for name, values in columns.items()}, {"sim": sims})
+
+
+def _tree(
+    labelled: Labelled,
+    ranks: xr.Dataset,
+    thinning: Thinning,
+    truths: xr.Dataset,
+    estimates: np.ndarray,
+    fits: xr.Dataset,
+    **attrs: str,
+) -> xr.DataTree:
+    step = int(np.median(thinning.steps, axis=0).max(initial=1))
+    sims = ranks["sim"].values
+    labelled_estimates = label_rows(labelled, estimates, sims, stat=np.array(ESTIMATES))
+    groups = {
+        "/": xr.Dataset(attrs={"format_version": FORMAT_VERSION, **attrs}),
+        "ranks": ranks.assign_attrs(thin=step),
+        "truth": truths,
+        "estimates": labelled_estimates.assign_attrs(ci_prob=0.9),
+        "fits": fits,
+    }
+    return xr.DataTree.from_dict(groups)

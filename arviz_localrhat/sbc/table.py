@@ -1,28 +1,44 @@
 """A table of calibration results, with a verdict in words."""
 
+import html
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from .._checks import check_level, warn
+from .._checks import check_level, shorten, warn
 from .._data.draws import Coords, Names
-from .._data.fits import open_fit
-from .._data.ranks import Ranks, failures_of, load_ranks
+from .._data.ranks import Ranks, RanksLike
 from .._docs import documented
-from .intervals import count_covered
+from .estimates import Estimates, estimates_of
+from .intervals import count_covered_in_part
+from .sources import read_ranks
+from .trouble import Trouble, failure_note, trouble_of
 from .uniformity import uniformity_table
+from .verdicts import DEFAULT_ALPHA, verdicts
 
-# Standard errors beyond which a kind of miscalibration is named.
-_CLEAR = 2.5
+_MOST_NAMED = 3
+
+
+class CalibrationTable(pd.DataFrame):
+    """A DataFrame that shows all its columns, and its notes below them."""
+
+    def __repr__(self) -> str:
+        with pd.option_context("display.max_columns", None, "display.expand_frame_repr", False):
+            return "\n".join([super().__repr__(), *self.attrs.get("notes", ())])
+
+    def _repr_html_(self) -> str | None:
+        table = super()._repr_html_()
+        notes = (f"<p>{html.escape(note)}</p>" for note in self.attrs.get("notes", ()))
+        return table and table + "".join(notes)
 
 
 @documented
 def summary(
-    ranks: Any,
+    ranks: RanksLike,
     *,
-    alpha: float = 0.05,
+    alpha: float = DEFAULT_ALPHA,
     n_points: int | None = None,
     max_rank: int | None = None,
     sim_dim: str | None = None,
@@ -45,9 +61,15 @@ def summary(
     -------
     DataFrame
         ``pvalue`` and ``pvalue_adjusted`` from `uniformity_test`; ``coverage_50`` and
-        ``coverage_90`` of central intervals; and ``verdict``: "ok", or how the posterior is off
-        ("too narrow", "too wide", "too high", "too low", or else "not uniform"). If fits of a
-        study failed, the first column ``failed_fits`` counts them and a warning says so.
+        ``coverage_90`` of central intervals; ``n_draws``, the draws that the ranks rest on;
+        ``worst_sim``, the simulation whose truth lies furthest out; and ``verdict``. That is
+        "ok"; how the posterior is off ("too narrow", "too wide", "too high", "too low", or else
+        "not uniform"); "constant"; or "inconclusive", for a pass when over half of the fits had
+        trouble.
+
+        Where there are any, the first columns count the ``failed_fits``, ``divergent_fits`` and
+        ``unconverged_fits``. Notes below the table say so too, and name the simulations most
+        worth a `replay`, which ``attrs["worth_opening"]`` holds with the reasons.
 
     Examples
     --------
@@ -58,54 +80,56 @@ def summary(
     {'a': 'ok', 'b': 'too narrow'}
     """
     alpha = check_level("alpha", alpha)
-    source = open_fit(ranks)
-    data = load_ranks(source, max_rank, sim_dim, var_names, filter_vars, coords)
+    selection = (var_names, filter_vars, coords)
+    data = read_ranks(ranks, max_rank, sim_dim, *selection)
+    trouble, labels = trouble_of(data), data.labels()
     _, pvalue, adjusted = uniformity_table(data, n_points).T
-    covered = count_covered(data, np.array([0.5, 0.9]), "central")[0] / data.n_sims
-    columns = {
+    covered = count_covered_in_part(data, np.array([0.5, 0.9])) / data.n_sims
+    covered[data.n_draws == 0] = np.nan
+    worst = _worst_sims(data, estimates_of(data, selection))
+    counts = {
+        "failed_fits": len(trouble.failed),
+        "divergent_fits": len(trouble.divergent),
+        "unconverged_fits": len(trouble.unconverged),
+    }
+    columns: dict[str, Any] = {name: count for name, count in counts.items() if count}
+    columns |= {
         "pvalue": pvalue,
         "pvalue_adjusted": adjusted,
         "coverage_50": covered[:, 0],
         "coverage_90": covered[:, 1],
-        "verdict": verdicts(data, adjusted < alpha),
+        "n_draws": data.n_draws,
+        "worst_sim": worst,
+        "verdict": verdicts(data, adjusted < alpha, trouble),
     }
-    table = pd.DataFrame(columns, data.labels())
-    if note := failure_note(source):
-        table.insert(0, "failed_fits", failures_of(source)[0])
+    table = CalibrationTable(columns, labels, copy=False)
+
+    failing = [row for row in np.argsort(adjusted)[:_MOST_NAMED] if adjusted[row] < alpha]
+    reasons = _worth_opening({labels[row]: worst[row] for row in failing}, trouble)
+    named = ", ".join(f"{sim} ({reason})" for sim, reason in reasons.items())
+    notes = [trouble.note(), named and f"Simulations most worth opening: {named}."]
+    table.attrs = {"notes": [note for note in notes if note], "worth_opening": reasons}
+    if len(trouble.failed):
+        note = failure_note(len(trouble.failed), trouble.n_fits)
         warn(f"{note} Their errors are in the group 'fits'.")
     return table
 
 
-def failure_note(study: Any) -> str | None:
-    """Say how many fits of a study failed, if any did."""
-    n_failed, n_fits = failures_of(study)
-    if not n_failed:
-        return None
-    return f"{n_failed:,} of {n_fits:,} fits failed and are left out, which can bias the study."
+def _worst_sims(data: Ranks, estimates: Estimates | None) -> np.ndarray:
+    """Find each parameter's most extreme z-score, or where there is none its most extreme rank."""
+    if estimates is None:
+        distance = np.abs(2 * data.values - data.max_rank)
+    else:
+        distance = np.fmax(np.abs(estimates.z_score()), 0)
+    return data.sims[distance.argmax(axis=1)]
 
 
-def verdicts(data: Ranks, failing: np.ndarray) -> list[str]:
-    """Name how each failing posterior is off, from the normal scores of its ranks."""
-    words = ["ok"] * data.n_parameters
-    n_values = data.max_rank + 1
-    grid = min(n_values, 10_000)
-    uniform = special.ndtri((np.arange(grid) + 0.5) / grid)
-    variance, root_n = uniform.var(), np.sqrt(data.n_sims)
-    variance_error = max(np.std(uniform**2), 1e-9) / root_n
-    for row in np.flatnonzero(failing):
-        scores = special.ndtri((data.values[row] + 0.5) / n_values)
-        shift = scores.mean() / np.sqrt(max(variance, scores.var())) * root_n
-        # A high rank means that the truth lies above the draws. A shift piles the ranks up at one
-        # end, so narrowness is judged around their mean and width around the middle.
-        evidence = {
-            "too narrow": (scores.var() - variance) / variance_error,
-            "too wide": (variance - np.mean(scores**2)) / variance_error * (n_values > 2),
-            "too high": -shift,
-            "too low": shift,
-        }
-        bar = min(_CLEAR, max(*evidence.values(), 1.5))
-        clear = sorted(
-            (word for word in evidence if evidence[word] >= bar), key=evidence.__getitem__
-        )
-        words[row] = " and ".join(reversed(clear)) or "not uniform"
-    return words
+def _worth_opening(worst_of_failing: dict[str, Any], trouble: Trouble) -> dict[Hashable, str]:
+    found = [(sim, f"furthest out in {shorten(name)}") for name, sim in worst_of_failing.items()]
+    found += [(sim, "most divergences") for sim in trouble.divergent[:1]]
+    found += [(sim, "did not converge") for sim in trouble.unconverged[:_MOST_NAMED]]
+    found += [(sim, "failed") for sim in trouble.failed[:_MOST_NAMED]]
+    reasons: dict[Hashable, list[str]] = {}
+    for sim, reason in found:
+        reasons.setdefault(np.asarray(sim).item(), []).append(reason)
+    return {sim: "; ".join(words) for sim, words in reasons.items()}

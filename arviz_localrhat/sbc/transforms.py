@@ -1,22 +1,33 @@
 """Probability integral transforms."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict, Unpack, cast, overload
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from .._core.batch import Batch, Columns
 from .._core.ordering import count_up_to
 from .._core.ranks import count_sides
 from .._data.bridge import apply
-from .._data.draws import SAMPLE_DIMS, Coords, Names, load
+from .._data.draws import SAMPLE_DIMS, Coords, FitLike, Names, load
 from .._data.fits import UNNAMED
 from .._data.matching import by_name, label, named_like, pair
-from .._data.ranks import load_ranks
+from .._data.ranks import NamedRanks, RanksLike
 from .._docs import documented
+from .sources import ScaleOptions, read_ranks
 
 
-def pit(y: Any, y_rep: Any) -> Any:
+@overload
+def pit(y: Mapping[Any, Any], y_rep: FitLike) -> xr.Dataset: ...
+@overload
+def pit(y: xr.DataArray, y_rep: FitLike) -> xr.DataArray: ...
+@overload
+def pit(y: np.ndarray | Sequence[float], y_rep: FitLike) -> np.ndarray: ...
+@overload
+def pit(y: FitLike, y_rep: FitLike) -> xr.Dataset | xr.DataArray | np.ndarray | float: ...
+def pit(y: FitLike, y_rep: FitLike) -> xr.Dataset | xr.DataArray | np.ndarray | float:
     """Return the empirical PIT of observations: (1 + replicates at most y) / (1 + replicates).
 
     Ties are not randomised, so the PIT of discrete data is not uniform.
@@ -51,7 +62,8 @@ def pit(y: Any, y_rep: Any) -> Any:
             labelled = label(name or UNNAMED, values)
         else:
             labelled, draws = pair({name: values}, replicates, [])[name]
-            (below,), (tied,), (missing,) = count_sides(labelled.values[None], draws[None])
+            sides = count_sides(labelled.values[None], draws[None], exact=True)
+            (below,), (tied,), (missing,) = sides
             size, count = draws.shape[-2] * draws.shape[-1], below + tied
         if not size:
             raise ValueError(f"There are no replicates of {name or UNNAMED!r}.")
@@ -61,8 +73,16 @@ def pit(y: Any, y_rep: Any) -> Any:
     return result[None].values[()] if None in result else xr.Dataset(result)
 
 
+@overload
+def ranks_to_pit(ranks: xr.DataArray, **scale: Unpack[ScaleOptions]) -> xr.DataArray: ...
+@overload
+def ranks_to_pit(ranks: np.ndarray | list[Any], **scale: Unpack[ScaleOptions]) -> np.ndarray: ...
+@overload
+def ranks_to_pit(ranks: NamedRanks, **scale: Unpack[ScaleOptions]) -> xr.Dataset: ...
 @documented
-def ranks_to_pit(ranks: Any, *, max_rank: int | None = None, sim_dim: str | None = None) -> Any:
+def ranks_to_pit(
+    ranks: RanksLike, *, max_rank: int | None = None, sim_dim: str | None = None
+) -> xr.Dataset | xr.DataArray | np.ndarray:
     """Rescale ranks to (1 + rank) / (1 + max_rank).
 
     Parameters
@@ -79,20 +99,38 @@ def ranks_to_pit(ranks: Any, *, max_rank: int | None = None, sim_dim: str | None
     >>> alr.sbc.ranks_to_pit([0, 1, 3], max_rank=3)
     array([0.25, 0.5 , 1.  ])
     """
-    data = load_ranks(ranks, max_rank, sim_dim)
+    data = read_ranks(ranks, max_rank, sim_dim)
     return data.as_given((data.dataset.drop_attrs().astype(float) + 1) / (data.max_rank + 1))
 
 
+class _Selection(TypedDict, total=False):
+    group: str
+    var_names: Names
+    filter_vars: str | None
+    coords: Coords
+    sample_dims: Names
+
+
+@overload
+def fractional_ranks(data: xr.DataArray, **selection: Unpack[_Selection]) -> xr.DataArray: ...
+@overload
+def fractional_ranks(data: np.ndarray, **selection: Unpack[_Selection]) -> np.ndarray: ...
+@overload
+def fractional_ranks(data: Mapping[Any, Any], **selection: Unpack[_Selection]) -> xr.Dataset: ...
+@overload
+def fractional_ranks(
+    data: FitLike, **selection: Unpack[_Selection]
+) -> xr.Dataset | xr.DataArray | np.ndarray: ...
 @documented
 def fractional_ranks(
-    data: Any,
+    data: FitLike,
     *,
     group: str = "posterior",
     var_names: Names = None,
     filter_vars: str | None = None,
     coords: Coords = None,
     sample_dims: Names = None,
-) -> Any:
+) -> xr.Dataset | xr.DataArray | np.ndarray:
     """Replace each draw by its rank among the draws of all chains, divided by their number.
 
     Tied draws get their average rank, and a parameter with a NaN is NaN throughout.
@@ -122,7 +160,8 @@ def fractional_ranks(
         for name, dims in draws.dims.items()
     }
     result = draws.as_given(xr.Dataset(variables, draws.dataset.coords))
-    return result[0] if draws.form == "array" and np.ndim(data) == 1 else result
+    is_vector = draws.form == "array" and np.ndim(cast(ArrayLike, data)) == 1
+    return result[0] if is_vector else result
 
 
 def _fractions(batch: Batch) -> Columns:

@@ -1,6 +1,6 @@
 """The ECDF of ranks, its simultaneous band, and the test that goes with the band."""
 
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy as np
 import xarray as xr
@@ -16,8 +16,9 @@ from .._core.bands import (
     window_size,
 )
 from .._core.ranks import count_below
-from .._data.ranks import Ranks, load_ranks
+from .._data.ranks import NamedRanks, Ranks, RanksLike
 from .._docs import documented
+from .sources import ScaleOptions, read_ranks
 
 _USUAL_POINTS = 100
 _MOST_SAMPLES = 10_000_000
@@ -110,14 +111,26 @@ def ecdf_band(
     return xr.Dataset(limits, {"z": law.z.copy()}, attrs)
 
 
+@overload
+def ecdf(
+    ranks: xr.DataArray, *, n_points: int | None = ..., **scale: Unpack[ScaleOptions]
+) -> xr.DataArray: ...
+@overload
+def ecdf(
+    ranks: np.ndarray | list[Any], *, n_points: int | None = ..., **scale: Unpack[ScaleOptions]
+) -> np.ndarray: ...
+@overload
+def ecdf(
+    ranks: NamedRanks, *, n_points: int | None = ..., **scale: Unpack[ScaleOptions]
+) -> xr.Dataset: ...
 @documented
 def ecdf(
-    ranks: Any,
+    ranks: RanksLike,
     *,
     n_points: int | None = None,
     max_rank: int | None = None,
     sim_dim: str | None = None,
-) -> Any:
+) -> xr.Dataset | xr.DataArray | np.ndarray:
     """Return the ECDF of ranks, on the points of `ecdf_band`.
 
     Each point is the share of ranks below a whole number, and its ``z`` is the exact probability
@@ -139,21 +152,93 @@ def ecdf(
     >>> alr.sbc.ecdf([0, 0, 1, 3], max_rank=3)
     array([0.  , 0.5 , 0.75, 0.75, 1.  ])
     """
-    data = load_ranks(ranks, max_rank, sim_dim)
-    n_values = data.max_rank + 1
-    cuts = cut_points(n_values, _n_points(data.n_sims, n_points, n_values))
-    shares = count_below(data.values, cuts) / data.n_sims
-    return data.wrap(data.unflatten(shares), z=cuts / n_values)
+    data = read_ranks(ranks, max_rank, sim_dim)
+    z, counts = cumulative_counts(data, n_points)
+    return data.wrap(data.unflatten(counts / data.n_sims), z=z)
 
 
+@overload
+def ecdf_excess(
+    ranks: xr.DataArray,
+    *,
+    prob: float = ...,
+    n_points: int | None = ...,
+    **scale: Unpack[ScaleOptions],
+) -> xr.DataArray: ...
+@overload
+def ecdf_excess(
+    ranks: np.ndarray | list[Any],
+    *,
+    prob: float = ...,
+    n_points: int | None = ...,
+    **scale: Unpack[ScaleOptions],
+) -> np.ndarray: ...
+@overload
+def ecdf_excess(
+    ranks: NamedRanks,
+    *,
+    prob: float = ...,
+    n_points: int | None = ...,
+    **scale: Unpack[ScaleOptions],
+) -> xr.Dataset: ...
+@documented
+def ecdf_excess(
+    ranks: RanksLike,
+    *,
+    prob: float = 0.95,
+    n_points: int | None = None,
+    max_rank: int | None = None,
+    sim_dim: str | None = None,
+) -> xr.Dataset | xr.DataArray | np.ndarray:
+    """Return how far the `ecdf` of ranks lies outside its `ecdf_band`, at each point.
+
+    Parameters
+    ----------
+    {ranks}
+    prob : float, default 0.95
+        The chance that one calibrated parameter stays inside the whole band.
+    {n_points}
+    {scale}
+
+    Returns
+    -------
+    Dataset, DataArray or ndarray
+        Along ``z``: positive above the band, negative below it, and 0 inside it. NaN for a
+        constant.
+
+    Examples
+    --------
+    >>> alr.sbc.ecdf_excess([0] * 10, max_rank=1)
+    array([0. , 0.2, 0. ])
+    """
+    data = read_ranks(ranks, max_rank, sim_dim)
+    z, counts = cumulative_counts(data, n_points)
+    band = _tightest(_law(data.n_sims, 1, n_points, data.max_rank), prob)
+    excess = (counts - np.clip(counts, band.lower, band.upper)) / data.n_sims
+    excess[data.n_draws == 0] = np.nan
+    return data.wrap(data.unflatten(excess), z=z)
+
+
+@overload
+def uniformity_test(
+    ranks: xr.DataArray, *, n_points: int | None = ..., **scale: Unpack[ScaleOptions]
+) -> xr.DataArray: ...
+@overload
+def uniformity_test(
+    ranks: np.ndarray | list[Any], *, n_points: int | None = ..., **scale: Unpack[ScaleOptions]
+) -> np.ndarray: ...
+@overload
+def uniformity_test(
+    ranks: NamedRanks, *, n_points: int | None = ..., **scale: Unpack[ScaleOptions]
+) -> xr.Dataset: ...
 @documented
 def uniformity_test(
-    ranks: Any,
+    ranks: RanksLike,
     *,
     n_points: int | None = None,
     max_rank: int | None = None,
     sim_dim: str | None = None,
-) -> Any:
+) -> xr.Dataset | xr.DataArray | np.ndarray:
     """Test whether ranks are uniform.
 
     The p-value is exact for discrete ranks. It is below ``1 - prob`` exactly when the `ecdf`
@@ -169,7 +254,8 @@ def uniformity_test(
     -------
     Dataset, DataArray or ndarray
         Along ``stat``: ``gamma``, the smallest pointwise level of the ECDF; ``pvalue``; and
-        ``pvalue_adjusted``, by Holm's method over all parameters.
+        ``pvalue_adjusted``, by Holm's method over all parameters. They are NaN for a constant,
+        which takes no share of the level.
 
     Examples
     --------
@@ -177,9 +263,16 @@ def uniformity_test(
     >>> bool(alr.sbc.uniformity_test(confined).sel(stat="pvalue") < 1e-6)
     True
     """
-    data = load_ranks(ranks, max_rank, sim_dim)
+    data = read_ranks(ranks, max_rank, sim_dim)
     table = uniformity_table(data, n_points)
     return data.wrap(data.unflatten(table), stat=np.array(["gamma", "pvalue", "pvalue_adjusted"]))
+
+
+def cumulative_counts(data: Ranks, n_points: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the points of the ECDF, and the (parameter, point) counts of ranks below them."""
+    n_values = data.max_rank + 1
+    cuts = cut_points(n_values, _n_points(data.n_sims, n_points, n_values))
+    return cuts / n_values, count_below(data.values, cuts)
 
 
 def uniformity_table(data: Ranks, n_points: int | None) -> np.ndarray:
@@ -187,11 +280,14 @@ def uniformity_table(data: Ranks, n_points: int | None) -> np.ndarray:
     if n_points is not None:
         check_count("n_points", n_points, 2)
     law = _law(data.n_sims, 1, n_points, data.max_rank)
-    gamma, pvalue = law.observed(count_below(data.values, law.cuts))
+    tested = data.n_draws > 0
+    gamma, pvalue = law.observed(count_below(data.values, law.cuts)[tested])
     order = np.argsort(pvalue)
     adjusted = np.empty_like(pvalue)
     adjusted[order] = np.maximum.accumulate(pvalue[order] * np.arange(len(order), 0, -1))
-    return np.column_stack([gamma, pvalue, np.minimum(adjusted, 1)])
+    table = np.full((data.n_parameters, 3), np.nan)
+    table[tested] = np.column_stack([gamma, pvalue, np.minimum(adjusted, 1)])
+    return table
 
 
 def _n_points(n: int, n_points: int | None, n_values: int | None) -> int:

@@ -14,6 +14,7 @@ from tests.benchmarks import (
     interfaces,
     memory,
     samplers,
+    sbc_study,
     study,
     summaries,
     targets,
@@ -32,6 +33,8 @@ SECTIONS = {
     "level": [study.family_rows, study.chain_count_rows, study.single_chain_rows],
     "dependence": [study.correlation_rows, study.wishart_rows],
     "real-fits": [samplers.real_fit_rows],
+    "sbc": [sbc_study.level_rows, sbc_study.power_rows, sbc_study.eight_schools_rows],
+    "sbc-runner": [sbc_study.runner_rows],
 }
 USUAL = ["targets", "cold-start", "memory", "interfaces"]
 

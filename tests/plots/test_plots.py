@@ -177,7 +177,7 @@ def test_sbc_plots_draw_the_functions(rng, diff):
     np.testing.assert_allclose(drawn(plot, "band")["y_top"], band["upper"] - diff * band["z"])
     assert "leaves the band" in drawn(plot, "title")["string"]
     line = drawn(alr.plot_sbc_coverage(ranks, diff=diff, backend="none"), "coverage")
-    expected = alr.sbc.coverage(ranks, line["x"]).sel(stat="estimate")
+    expected = alr.sbc.coverage(ranks, line["x"], interpolate=True).sel(stat="estimate")
     np.testing.assert_allclose(line["y"], expected - diff * line["x"])
 
 

@@ -110,3 +110,30 @@ def test_fractional_ranks_equal_scipy(rng):
     data = labelled(a=draws).transpose()
     xr.testing.assert_allclose(sbc.fractional_ranks(data), data.copy(data={"a": expected.T}))
     np.testing.assert_array_equal(sbc.fractional_ranks([3, 1, 2, 2]), [1, 0.25, 0.625, 0.625])
+
+
+@pytest.mark.parametrize("max_rank", [1, 4, 7, 99])
+def test_uniform_ranks_have_nominal_coverage_on_any_scale(max_rank):
+    ranks = xr.DataArray(np.arange(800) % (max_rank + 1), {"max_rank": max_rank}, "sim")
+    table = sbc.summary(ranks)
+    np.testing.assert_allclose(table[["coverage_50", "coverage_90"]], [[0.5, 0.9]])
+    found = sbc.coverage(ranks, [0.13, 0.9], interval="leftmost", interpolate=True)
+    np.testing.assert_allclose(found.sel(stat="estimate"), [0.13, 0.9])
+
+
+def test_a_rank_on_the_end_of_an_interval_counts_in_part():
+    assert sbc.summary([0, 2, 2, 4], max_rank=4)["coverage_90"].item() == (0.75 + 2 + 0.75) / 4
+
+
+def test_the_histogram_and_the_excess_follow_their_definitions(rng):
+    ranks = np.column_stack([rng.integers(20, size=200), rng.integers(12, size=200)])
+    counts, expected, lower, upper, excess = sbc.histogram(ranks, bins=4, max_rank=19).T
+    np.testing.assert_array_equal(counts.T, [np.bincount(r // 5, minlength=4) for r in ranks.T])
+    np.testing.assert_array_equal(expected, 50)
+    assert (lower[0, 0], upper[0, 0]) == stats.binom.interval(1 - 0.05 / 4, 200, 0.25)
+    assert not excess[:, 0].any()
+    assert excess[3, 1] == -lower[3, 1]
+    band, curves = sbc.ecdf_band(200, max_rank=19), sbc.ecdf(ranks, max_rank=19)
+    beyond = curves - curves.clip(band["lower"].values, band["upper"].values)
+    np.testing.assert_allclose(sbc.ecdf_excess(ranks, max_rank=19), beyond, atol=1e-12)
+    assert beyond[1].max() > 0.2

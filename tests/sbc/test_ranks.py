@@ -71,11 +71,15 @@ def test_lists_of_fits(truth, draws, expected):
     xr.testing.assert_equal(sbc.ranks(truths, fits, thin=1), expected.drop_vars("sim"))
 
 
-def test_fits_of_unequal_length_share_one_scale(rng):
-    fits = [{"a": rng.normal(size=(1 + i % 3, 40 + i, 100))} for i in range(60)]
-    ranks = sbc.ranks({"a": rng.normal(size=(60, 100))}, fits)
-    assert ranks["max_rank"] == 40 == ranks["a"].max()
+@pytest.mark.parametrize(("thin", "max_rank"), [("auto", 297), (1, 50)])
+def test_fits_of_unequal_length_share_one_scale(rng, thin, max_rank):
+    fits = [{"a": rng.normal(size=(1 + i % 3, 99 if i % 2 else 50, 100))} for i in range(60)]
+    truth = rng.normal(size=(60, 100))
+    ranks = sbc.ranks({"a": truth}, fits, thin=thin, rng=0)
+    assert ranks["max_rank"] == max_rank == ranks["a"].max()
     assert rejected(ranks["a"]) < 0.12
+    whole = 5 if thin == "auto" else 0
+    np.testing.assert_array_equal(ranks["a"][whole], (fits[whole]["a"] < truth[whole]).sum((0, 1)))
 
 
 def test_a_given_step_keeps_every_kth_draw(truth, draws):

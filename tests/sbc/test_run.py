@@ -4,12 +4,14 @@ import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from dask.distributed import Client
 
 import arviz_localrhat as alr
 from arviz_localrhat import sbc
+from arviz_localrhat._data.fit import read_fit
 from tests.chains import as_fit, autoregressive, labelled
 from tests.sbc.toy_model import fit, fragile_fit, log_likelihood, prior_fit, simulate
 
@@ -82,8 +84,10 @@ def test_ties_and_autocorrelation():
         return {"coin": rng.random((2, 400)) < 0.3, "slow": autoregressive(rng, (2, 400), 0.9)}
 
     study = sbc.run(simulate_coin, fit_coin, 300, rng=0)
-    assert 15 < study["ranks"]["max_rank"] < 80
-    assert set(sbc.summary(study)["verdict"]) == {"ok"}
+    table = sbc.summary(study)
+    assert 15 < table.loc["slow", "n_draws"] < 80
+    assert table.loc["coin", "n_draws"] == 800
+    assert set(table["verdict"]) == {"ok"}
     assert sbc.run(simulate_coin, fit_coin, 2, thin=8)["ranks"]["max_rank"] == 100
 
 
@@ -191,3 +195,54 @@ def test_fits_are_not_kept():
 def test_mistakes_stop_the_run_at_once(options, error, message):
     with pytest.raises(error, match=message):
         sbc.run(**{"simulate": simulate, "fit": fit, "n_sims": 9} | options)
+
+
+def test_a_truth_picked_from_draws_works_with_quantities():
+    def simulate_picked(rng):
+        prior = labelled(mu=rng.normal(size=(1, 1)), effects=rng.normal(size=(1, 1, 2)))
+        prior = prior.assign_coords(chain=[0], draw=[0])
+        return prior.isel(chain=0, draw=0), rng.normal(prior["mu"].item(), size=3)
+
+    def total(params, _):
+        return {"total": params["effects"].sum("effects_dim_0")}
+
+    study = sbc.run(simulate_picked, fit, 5, quantities=total, rng=0)
+    np.testing.assert_allclose(study["truth"]["total"], study["truth"]["effects"].sum(axis=1))
+    assert not {"chain", "draw"} & set(study["ranks"].coords)
+
+
+@pytest.mark.parametrize("kind", ["table", "chains", "groups", "fit"])
+def test_every_kind_of_fit_gives_the_same_ranks(kind):
+    def simulate_mu(rng):
+        truth, y = simulate(rng)
+        return {"mu": truth["mu"]}, y
+
+    def converted(y, rng):
+        mu = fit(y, rng)["mu"]
+        chain, draw = np.indices(mu.shape).reshape(2, -1)
+        groups = {"posterior": {"mu": mu}, "sample_stats": {"diverging": mu > 1}}
+        columns = {
+            "chain__": chain,
+            "iter__": draw,
+            "mu": mu.ravel(),
+            "divergent__": mu.ravel() > 1,
+        }
+        return {
+            "table": pd.DataFrame(columns)[::-1],
+            "chains": [{"mu": values} for values in mu],
+            "groups": groups,
+            "fit": read_fit(groups),
+        }[kind]
+
+    study = sbc.run(simulate_mu, converted, 6, rng=0)
+    xr.testing.assert_equal(study["ranks"], sbc.run(simulate_mu, fit, 6, rng=0)["ranks"])
+    assert (study["fits"]["divergences"].sum() > 0) == (kind != "chains")
+
+
+def test_nested_dicts_get_dotted_names():
+    study = sbc.run(
+        lambda rng: ({"layer": {"w": np.array([0.0, 9.0])}}, None),
+        lambda _, rng: {"layer": {"w": rng.uniform(1, 2, (2, 10, 2))}},
+        2,
+    )
+    np.testing.assert_array_equal(study["ranks"]["layer.w"], [[0, 20], [0, 20]])

@@ -1,5 +1,6 @@
 """A conjugate normal model, importable by worker processes."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -41,6 +42,21 @@ def watched_fit(y, rng):
     return fit(y, rng)
 
 
+def swallowing_fit(y, rng):
+    """Get Ctrl-C in simulation 3 of seed 5, and return what there is, as pm.sample does."""
+    draws = fit(y, rng)
+    if -0.4 < y[0] < -0.3:
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        return {name: values[:, :3] for name, values in draws.items()}
+    return draws
+
+
+def handle_interrupts():
+    """Undo a shell's choice to have its background jobs ignore SIGINT."""
+    return signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    handle_interrupts()
     alr.sbc.run(simulate, watched_fit, 12, checkpoint=sys.argv[1], rng=5)
