@@ -12,7 +12,7 @@ from .readers.source import Layout, is_a
 __all__ = ["UNNAMED", "as_array", "check_layout"]
 
 
-def open_fit(data: Any, group: str = "posterior") -> Any:
+def open_fit(data: Any) -> Any:
     """Open a path or a sampler's own result, once for several uses. Return all else as it is."""
     in_memory = isinstance(data, xr.DataTree) or is_a(data, "arviz", "InferenceData")
     return data if in_memory or not has_groups(data) else open_source(data)

@@ -35,7 +35,7 @@ def by_name(data: Any, group: str = "posterior") -> Values:
     """Split any input into its variables. The one variable of an unnamed array is called None."""
     if isinstance(data, dict):
         return flatten(data)
-    data = open_fit(data, group)
+    data = open_fit(data)
     if groups_of(data) is not None:
         data = read_group(data, group)
     if isinstance(data, xr.DataArray):

@@ -50,7 +50,7 @@ def read_simulations(truth: Any, draws: Any, group: str, sample_dims: Names) -> 
     if isinstance(draws, list | tuple):
         labelled, pieces, statistics = _pair_fits(true_values, draws, group, dims)
     else:
-        draws = open_fit(draws, group)
+        draws = open_fit(draws)
         pairs = pair(true_values, by_name(draws, group), ["sim"], dims)
         labelled = {name: true for name, (true, _) in pairs.items()}
         pieces = {name: [values] for name, (_, values) in pairs.items()}

@@ -206,3 +206,17 @@ def test_the_line_that_an_error_offers_works(arrays, table, spoil, cause, line):
 def test_tables_that_are_refused(table, spoil, cause):
     with pytest.raises(ValueError, match=cause):
         alr.diagnose(spoil(table))
+
+
+@pytest.mark.parametrize("form", ["table", "chains", "nested"])
+def test_the_sbc_runner_reads_each_form(rng, form):
+    draws = rng.normal(size=(2, 30))
+    fit = {
+        "table": as_table({"net.w": draws}).sample(frac=1, random_state=0),
+        "chains": [{"net": {"w": chain}} for chain in draws],
+        "nested": {"net": {"w": draws}},
+    }[form]
+    study = alr.sbc.run(
+        lambda rng: ({"net.w": 0.3}, None), lambda *_: fit, 2, thin=1, progressbar=False
+    )
+    assert study["ranks"]["net.w"].values.tolist() == [(draws < 0.3).sum()] * 2
