@@ -10,6 +10,9 @@ parameters {
 }
 model {
   slope ~ normal(0, slope_sd);
-  sigma ~ std_normal();
+  sigma ~ lognormal(0, 0.5);
   y ~ normal(slope * x, sigma);
+}
+generated quantities {
+  real log_lik = normal_lpdf(y | slope * x, sigma);
 }

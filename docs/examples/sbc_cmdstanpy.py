@@ -5,9 +5,9 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import arviz as az
 import cmdstanpy
 import numpy as np
+from scipy import stats
 
 import arviz_localrhat as alr
 
@@ -15,8 +15,10 @@ X = np.linspace(-1, 1, 10)
 
 
 def simulate(rng):
-    truth = {"slope": rng.normal(), "sigma": abs(rng.normal())}
-    return truth, {"N": len(X), "x": X, "y": rng.normal(truth["slope"] * X, truth["sigma"])}
+    slope, sigma = rng.normal(), rng.lognormal(0, 0.5)
+    y = rng.normal(slope * X, sigma)
+    log_lik = stats.norm.logpdf(y, slope * X, sigma).sum()
+    return {"slope": slope, "sigma": sigma, "log_lik": log_lik}, {"N": len(X), "x": X, "y": y}
 
 
 def compile_model(folder):
@@ -25,26 +27,14 @@ def compile_model(folder):
 
 
 def study(model, slope_sd, n_sims=100):
-    def fit(data, rng):
-        # A folder per fit, so that a long study does not fill the disk with CSV files.
-        with tempfile.TemporaryDirectory() as folder:
-            result = model.sample(
-                data | {"slope_sd": slope_sd},
-                chains=2,
-                iter_warmup=300,
-                iter_sampling=300,
-                seed=int(rng.integers(2**31)),
-                output_dir=folder,
-                show_progress=False,
-            )
-            return az.from_cmdstanpy(result)
-
+    calibration = alr.sbc.from_cmdstanpy(
+        model, simulate, data={"slope_sd": slope_sd}, chains=2, iter_warmup=300, iter_sampling=300
+    )
     with ThreadPoolExecutor(2) as executor:
-        return alr.sbc.run(simulate, fit, n_sims, executor=executor, rng=1)
+        return calibration.run(n_sims, executor=executor, rng=1)
 
 
 if __name__ == "__main__":
-    cmdstanpy.disable_logging()
     with tempfile.TemporaryDirectory() as build:
         model = compile_model(build)
         print("The right prior:", alr.sbc.summary(study(model, slope_sd=1.0)), sep="\n")

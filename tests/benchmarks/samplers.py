@@ -1,7 +1,10 @@
-"""Benchmarks and studies that run real samplers: PyMC beside simuk, and NumPyro."""
+"""Benchmarks and studies that run real samplers: SBC beside simuk, and NumPyro's fits."""
 
-import logging
-import time
+import json
+import os
+import subprocess
+import sys
+import tempfile
 
 import arviz as az
 import numpy as np
@@ -9,28 +12,46 @@ import numpy as np
 import arviz_localrhat as alr
 from tests.benchmarks.study import HEADER, percent
 from tests.benchmarks.timing import duration, ratio
-from tests.examples import load_example
+from tests.examples import ROOT, load_example
+
+N_SIMS, N_SIMUK_SIMS = 200, 5
+# For each sampler: its title, the target and the aim.
+SAMPLERS = {
+    "nutpie": ("PyMC with nutpie", "30×", "100×"),
+    "numpyro": ("NumPyro", "60×", "150×"),
+    "pymc": ("PyMC's own NUTS", "4×", "–"),
+}
 
 
-def runner_rows(n_sims=30):
-    import simuk
+def timed_study(tool, sampler, n_sims):
+    """In a process of its own, with caches that have never seen the model."""
+    with tempfile.TemporaryDirectory() as cache:
+        output = subprocess.run(
+            [sys.executable, "-m", "tests.benchmarks.eight_schools", tool, sampler, str(n_sims)],
+            env=os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={cache}"},
+            cwd=ROOT,
+            stdout=subprocess.PIPE,
+            check=True,
+        ).stdout
+    return json.loads(output.splitlines()[-1])
 
-    example = load_example("sbc_pymc")
-    logging.disable(logging.CRITICAL)
 
-    def theirs(count):
-        settings = dict(example.SETTINGS)
-        options = {"num_simulations": count, "sample_kwargs": settings, "progress_bar": False}
-        simuk.SBC(example.build_model(), seed=1, **options).run_simulations()
-
-    seconds = []
-    for run in (lambda count: example.study(1.0, count), theirs):
-        run(2)
-        start = time.perf_counter()
-        run(n_sims)
-        seconds.append((time.perf_counter() - start) / n_sims)
-    yield "The PyMC example, per simulation", "simuk", "Speed-up"
-    yield *map(duration, seconds), ratio(seconds[1] / seconds[0])
+def runner_rows():
+    yield (
+        f"SBC of eight schools, {N_SIMS} simulations",
+        "Time",
+        "The first simulation",
+        "Each later one",
+        f"simuk, scaled up from {N_SIMUK_SIMS}",
+        "Speed-up",
+        "Target",
+        "Aim",
+    )
+    for sampler, (title, *goals) in SAMPLERS.items():
+        first, later = timed_study("ours", sampler, N_SIMS)
+        their_first, their_later = timed_study("simuk", sampler, N_SIMUK_SIMS)
+        ours, theirs = first + (N_SIMS - 1) * later, their_first + (N_SIMS - 1) * their_later
+        yield title, *map(duration, (ours, first, later, theirs)), ratio(theirs / ours), *goals
 
 
 def real_fit_rows(n_runs=100):

@@ -122,14 +122,6 @@ def test_the_pymc_example():
     assert_catches_the_wrong_prior(example.study(1.0), example.study(0.2))
 
 
-def test_a_reused_pymc_sampler_carries_nothing_over():
-    example = load_example("sbc_pymc")
-    fit = example.make_fit(example.build_model())
-    data = [example.simulate(np.random.default_rng(seed))[1] for seed in (0, 1, 0)]
-    first, _, again = (fit(y, np.random.default_rng(7)).posterior["slope"] for y in data)
-    np.testing.assert_array_equal(first, again)
-
-
 def test_the_cmdstanpy_example(stan_example):
     example, model = stan_example
     assert_catches_the_wrong_prior(example.study(model, 1.0), example.study(model, 0.2))

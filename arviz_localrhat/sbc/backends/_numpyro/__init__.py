@@ -1,0 +1,1 @@
+"""The NumPyro backend. Importing its modules imports JAX."""

@@ -1,0 +1,1 @@
+"""The PyMC backend. Importing its modules imports PyMC."""
