@@ -5,7 +5,7 @@ import numpy as np
 from .batch import Batch, Columns
 from .jit import kernel
 from .levels import levels
-from .stays import surprise
+from .stays import overstatement, surprise
 
 # Chains that seldom move can be equal by chance.
 _FEWEST_MOVES = 8
@@ -23,6 +23,7 @@ def find_copies(batch: Batch) -> Columns:
     nats = np.zeros(batch.n_parameters)
     original, copy, start = np.full((3, batch.n_parameters), -1)
     _scan_neighbours(levels(batch), order, nats, original, copy, start)
+    nats /= overstatement(batch)
     return {"copy_nats": nats, "original_chain": original, "copy_chain": copy, "copy_start": start}
 
 

@@ -78,6 +78,8 @@ def _compare_scores(
                 square = (totals[group] - mean) ** 2 / n_draws * n_groups / (n_groups - 1)
                 between += square / n_groups
                 own = own_noise(noise[row, score], variance[row, :, score], group, mean_variance)
+                # The mean of the scale score is skewed: a high one is likelier than it looks.
+                own = max(own, noise[row, score] * totals[group] / mean) if score else own
                 # The rest weigh on the difference too, the more so the fewer they are.
                 own -= (own - noise[row, score]) * 2 / n_groups
                 largest = max(largest, square / own)

@@ -50,7 +50,7 @@ def starts(batch: Batch) -> Starts:
     """Judge the first draw of each chain, and how long the next ones stay in its tail."""
     shape = (batch.n_parameters, batch.n_chains)
     result = Starts(np.zeros(shape), np.zeros(shape, np.int64))
-    _scan_starts(levels(batch), batch.ranks, _margin(batch), *result)
+    _scan_starts(levels(batch), batch.ranks, overstatement(batch), *result)
     return result
 
 
@@ -63,7 +63,7 @@ def stays(batch: Batch) -> Stays:
     values = batch.floats.reshape(batch.values.shape)
     _scan_stays(levels(batch), values, batch.ordering.index, starts(batch).length, nats, places)
     _describe(values, places, low, high, is_narrow)
-    nats /= _margin(batch)[:, None]
+    nats /= overstatement(batch)[:, None]
     return Stays(nats, places[..., 0], places[..., 1], places[..., 2], low, high, is_narrow)
 
 
@@ -83,7 +83,7 @@ def surprise(n_more: int, n_went_on: float, n_ended: float) -> float:
 
 
 @once
-def _margin(batch: Batch) -> np.ndarray:
+def overstatement(batch: Batch) -> np.ndarray:
     """Say by how much a geometric law overstates the nats.
 
     A slow chain crosses a boundary to and fro, so most of its stays are far shorter than the long

@@ -11,7 +11,7 @@ import numpy as np
 
 from .batch import Batch, once
 from .jit import kernel
-from .levels import N_LEVELS, SCORES, levels, memory, variance_of_sum
+from .levels import N_LEVELS, SCORES, Memory, levels, memory, variance_of_sum
 
 _LOWER_EDGES = np.array([0, 1, 2, 3, 5, 7, 9, 13, 19, 26, 38, 51, 64, 77, 90, 102, 115])
 #: Levels at the 0%, 0.4%, …, 10%, 15%, …, 50%, …, 100% quantiles.
@@ -22,6 +22,7 @@ N_CUTS = len(EDGES) - 2
 N_EVENTS = 2 * N_CUTS - 2
 #: Each chain's own trend is fitted if it has this many stretches.
 FEWEST_FOR_TRENDS = 8
+_FEWEST_SLOPES = 16
 
 
 class Stretches(NamedTuple):
@@ -55,7 +56,7 @@ def chain_stretches(batch: Batch) -> Stretches:
     within = memory(batch)
     wanted = np.minimum(np.maximum(n_draws // (8 * within.time - 4), fewest), most)
     n_stretches = np.maximum(wanted.astype(np.int64) // 2 * 2, 1)
-    return _tabulate(levels(batch), n_stretches, within.correlation, within.is_sparse, True)
+    return _tabulate(levels(batch), n_stretches, within, in_time=True)
 
 
 def superchain_stretches(batch: Batch, members: np.ndarray) -> Stretches:
@@ -63,15 +64,15 @@ def superchain_stretches(batch: Batch, members: np.ndarray) -> Stretches:
     joined = np.take(levels(batch), members.ravel(), axis=1)
     joined = joined.reshape(batch.n_parameters, len(members), -1)
     n_stretches = np.full(batch.n_parameters, members.shape[1])
-    independent = np.zeros(batch.n_parameters)
-    return _tabulate(joined, n_stretches, independent, memory(batch).is_sparse, False)
+    independent = memory(batch)._replace(correlation=np.zeros(batch.n_parameters))
+    return _tabulate(joined, n_stretches, independent, in_time=False)
 
 
 def _tabulate(
     grouped: np.ndarray,
     n_stretches: np.ndarray,
-    correlation: np.ndarray,
-    is_sparse: np.ndarray,
+    within: Memory,
+    *,
     in_time: bool,
 ) -> Stretches:
     n_parameters, n_groups, n_draws = grouped.shape
@@ -87,8 +88,8 @@ def _tabulate(
         trends=np.zeros((n_parameters, 2, n_groups, 2)),
     )
     _count(grouped, _BIN_OF_LEVEL, SCORES, *table[:5])
-    _scatter_of_scores(table.sums, n_stretches, n_draws, correlation, in_time, *table[5:])
-    table.noise[is_sparse] = 0
+    _scatter_of_scores(table.sums, n_stretches, n_draws, *within[:2], in_time, *table[5:])
+    table.noise[within.is_sparse] = 0
     np.maximum(table.dispersion * table.allowance[:, None], 1, out=table.dispersion)
     return table
 
@@ -178,6 +179,7 @@ def _scatter_of_scores(
     sums: np.ndarray,
     n_stretches: np.ndarray,
     n_draws: int,
+    variance: np.ndarray,
     correlation: np.ndarray,
     in_time: bool,
     noise: np.ndarray,
@@ -197,7 +199,9 @@ def _scatter_of_scores(
         n_terms = 3 if in_time and n_parts >= FEWEST_FOR_TRENDS else 1
         _fill_basis(basis, n_parts, n_draws)
         df[row] = (n_groups - in_time) * (n_parts - n_terms)
-        persistence = 0.0
+        of_whole = variance_of_sum(correlation[row], float(n_draws))
+        of_part = variance_of_sum(correlation[row], n_draws / n_parts)
+        factor = of_whole * (n_parts - 1) / (n_parts * of_part - of_whole) if n_parts > 1 else 1.0
         for score in range(2):
             for group in range(n_groups):
                 for part in range(n_parts):
@@ -223,15 +227,42 @@ def _scatter_of_scores(
             is_usable = df[row] > 0 and squares > 1e-12
             noise[row, score] = squares / df[row] if is_usable else 0.0
             if is_usable and n_terms == 3:
-                # A slow component can hide from lag 1. Fitting biases this correlation downwards.
-                seen = products / squares + 3 / n_parts - 1 / math.sqrt(df[row])
-                persistence = max(persistence, seen)
-        of_whole = variance_of_sum(correlation[row], float(n_draws))
-        of_part = variance_of_sum(correlation[row], n_draws / n_parts)
-        expected = of_whole * (n_parts - 1) / (n_parts * of_part - of_whole) if n_parts > 1 else 1.0
-        allowance[row] = max(expected, 1 + 3 * persistence)
+                foreseen = 0.0
+                for group in range(n_groups):
+                    foreseen += of_part * variance[row, group, score] / n_groups
+                linked = products / squares + 3 / n_parts
+                widened = noise[row, score] / foreseen
+                factor = max(factor, _for_slow_component(linked, widened, df[row]))
+            if is_usable and in_time and n_groups >= _FEWEST_SLOPES:
+                slopes = trends[row, score, :, 0]
+                factor = max(factor, _variance_of_slopes(slopes) / noise[row, score])
+        allowance[row] = factor
         noise[row, 0] *= allowance[row]
         noise[row, 1] *= allowance[row]
+
+
+@kernel
+def _for_slow_component(linked: float, widened: float, df: float) -> float:
+    """Allow for a slow component, which can hide from the autocorrelation at lag 1.
+
+    Neighbouring stretches are then `linked` by a correlation, and their scatter is `widened`
+    beyond what lag 1 foresees. Each sign counts beyond one standard error.
+    """
+    linked -= 1 / math.sqrt(df)
+    widened -= math.sqrt(2 / df)
+    return max(1 + 3 * linked, min(widened * math.sqrt(max(widened, 0.0)), 3.0))
+
+
+@kernel
+def _variance_of_slopes(slopes: np.ndarray) -> float:
+    """Measure slow noise by the chains' slopes, less the steepest and one standard error."""
+    mean = squares = largest = 0.0
+    for slope in slopes:
+        mean += slope / slopes.size
+    for slope in slopes:
+        squares += (slope - mean) ** 2
+        largest = max(largest, (slope - mean) ** 2)
+    return (squares - largest) / (slopes.size - 2) * (1 - math.sqrt(2 / slopes.size))
 
 
 @kernel

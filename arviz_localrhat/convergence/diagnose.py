@@ -22,10 +22,10 @@ from .comparison import Comparison
 from .figures import flagged_figures
 from .findings import reasons_by_subject
 from .report import DiagnosisReport
-from .thresholds import MOST_SIMULATED_CHAINS
 
 ALPHA, MIN_ESS = 0.01, 400
 _SMALLEST_ALPHA = 1e-4
+_MOST_CHAINS = 2**17
 
 
 @documented
@@ -149,11 +149,8 @@ def examine(
     """Run the checks, and measure the `extra` columns in the same pass."""
     draws = fit.with_log_density()
     comparison = Comparison.of(draws, fit.superchains)
-    if len(comparison.labels) > MOST_SIMULATED_CHAINS:
-        raise ValueError(
-            f"At most {MOST_SIMULATED_CHAINS:,} {comparison.noun}s can be compared; got "
-            f"{len(comparison.labels):,}. Group the chains with superchain_ids, or select fewer."
-        )
+    if draws.n_chains > _MOST_CHAINS:
+        raise ValueError(f"At most {_MOST_CHAINS:,} chains can be checked; got {draws.n_chains:,}.")
     case = Case(fit, draws, comparison, min_ess, max_divergences, rng)
     checks = [check for check in CHECKS if not (check.compares and comparison.obstacle)]
     functions = [function for check in checks for function in check.measures(case)]

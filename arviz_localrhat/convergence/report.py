@@ -11,7 +11,7 @@ from .._checks import counted, listing, shorten
 from .display import Outline, as_html, as_text
 from .findings import Depth, Finding, reasons_by_subject
 from .multivariate import MultivariateTestResult
-from .thresholds import rhat_inf_threshold
+from .thresholds import usual_threshold
 
 
 class Figures(NamedTuple):
@@ -85,7 +85,7 @@ class DiagnosisReport:
     def threshold(self) -> float:
         """The threshold behind ``large_rhat``; NaN without chains to compare."""
         n_groups = self.n_superchains or self.n_chains
-        return rhat_inf_threshold(n_groups) if n_groups > 1 else np.nan
+        return usual_threshold(n_groups) if n_groups > 1 else np.nan
 
     def __bool__(self) -> bool:
         return self.ok

@@ -9,7 +9,7 @@ from .._checks import check_count, check_level
 from .._core.null_law import null_sample
 from .._data.bridge import elementwise
 
-MOST_SIMULATED_CHAINS = 20_000
+_MOST_SIMULATED_CHAINS = 20_000
 
 
 def rhat_inf_threshold(n_chains: int, *, ess: float | None = None, alpha: float = 0.05) -> float:
@@ -45,6 +45,11 @@ def rhat_inf_threshold(n_chains: int, *, ess: float | None = None, alpha: float 
             f"simulation; got {alpha!r}."
         )
     return float(null[-min(n_above, len(null))])
+
+
+def usual_threshold(n_chains: int) -> float:
+    """Return the default threshold, which hardly changes beyond the chains that are simulated."""
+    return rhat_inf_threshold(min(n_chains, _MOST_SIMULATED_CHAINS))
 
 
 def rhat_inf_pvalue(value: Any, n_chains: int, *, ess: float | None = None) -> Any:
@@ -139,7 +144,7 @@ def _positive_ess(n_chains: int, ess: Any) -> Any:
 
 
 def _null(n_chains: int, ess: float | None) -> np.ndarray:
-    n_chains = check_count("n_chains", n_chains, 2, MOST_SIMULATED_CHAINS)
+    n_chains = check_count("n_chains", n_chains, 2, _MOST_SIMULATED_CHAINS)
     size = _positive_ess(n_chains, ess)
     if np.ndim(size) or not size >= 2 * n_chains:
         raise ValueError(f"ess must be one number, at least 2 per chain; got {ess!r}.")

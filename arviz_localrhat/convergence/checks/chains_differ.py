@@ -24,6 +24,10 @@ _DIFFER = Cause(
     "Look at plot_diagnosis. Reparameterise a tail that a chain avoids; if a chain is shifted, "
     "run a longer warm-up and look for separate modes.",
 )
+_DIFFER_WHILE_SHORT = _DIFFER._replace(
+    advice="Chains this short also differ if they only move slowly. Start groups of them from one "
+    "point each and pass superchain_ids, or run longer chains."
+)
 _REMEMBER = Cause(
     Depth.MODES,
     "The superchains have not forgotten where they started.",
@@ -90,7 +94,9 @@ def cause_of(case: Case, row: int) -> Cause:
         return _REMEMBER
     if case.columns["never_moves"][row]:
         return _NEVER_MOVE
-    return MODES if case.columns["in_modes"][row] else _DIFFER
+    if case.columns["in_modes"][row]:
+        return MODES
+    return _DIFFER_WHILE_SHORT if case.draws.n_draws < min(100, 2 * case.draws.n_chains) else _DIFFER
 
 
 def _judge(case: Case, level: float) -> list[Finding]:

@@ -8,9 +8,6 @@ from ..._core.copies import find_copies
 from ..findings import Cause, Depth, Finding
 from .check import Case, Check
 
-# Slow chains that meet by chance stay close for longer than a geometric law says.
-_MARGIN = 1.25
-
 _CAUSE = Cause(
     Depth.SETUP,
     "Some chains are copies of each other, so their agreement shows nothing.",
@@ -21,7 +18,7 @@ _CAUSE = Cause(
 def _judge(case: Case, level: float) -> list[Finding]:
     columns = case.columns
     n_tests = math.comb(case.draws.n_chains, 2) * case.n_tested
-    failing = columns["copy_nats"] > _MARGIN * math.log(n_tests / level)
+    failing = columns["copy_nats"] > math.log(n_tests / level)
     for name in ("original_chain", "copy_chain"):
         columns[name] = np.where(failing, columns[name], -1)
 

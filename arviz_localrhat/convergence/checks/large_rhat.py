@@ -1,7 +1,7 @@
 """An R-hat-infinity above the threshold of Moins et al., where chance does not explain it."""
 
 from ..findings import Cause, Finding
-from ..thresholds import rhat_inf_threshold
+from ..thresholds import usual_threshold
 from .chains_differ import cause_of
 from .check import Case, Check
 
@@ -11,7 +11,7 @@ def _judge(case: Case, level: float) -> list[Finding]:
     differs, rhat = case.columns["differs"], case.columns["r_hat_inf"]
     if not differs.any():
         return []
-    threshold = rhat_inf_threshold(len(case.comparison.labels))
+    threshold = usual_threshold(len(case.comparison.labels))
 
     def describe(row: int) -> tuple[str, Cause]:
         text = f"R-hat-infinity is {rhat[row]:.3f}, above the threshold of {threshold:.3f}"
