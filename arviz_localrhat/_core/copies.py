@@ -30,7 +30,7 @@ def find_copies(batch: Batch) -> Columns:
 @kernel
 def _agree(one: int, other: int) -> bool:
     # Nearly equal draws have neighbouring ranks, which can fall on two levels.
-    return abs(np.int64(one) - np.int64(other)) <= 1
+    return bool(abs(np.int64(one) - np.int64(other)) <= 1)
 
 
 @kernel

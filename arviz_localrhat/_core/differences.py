@@ -10,6 +10,7 @@ from .stretches import N_CUTS, N_EVENTS, Stretches, deviance, normal_square
 # Pearson's statistic follows its law far into the tail only with this many counts per group.
 _FEWEST_COUNTS = 25
 _CENTRAL_SHARE = 0.2
+_DEGREES_PER_DRAW = 6
 
 
 class Differences(NamedTuple):
@@ -23,10 +24,14 @@ class Differences(NamedTuple):
     place: np.ndarray
 
 
-def compare_groups(table: Stretches, n_draws: int, variance: np.ndarray) -> Differences:
-    """Compare groups of `n_draws`, whose single draws have a (parameter, group, score) variance."""
+def compare_groups(
+    table: Stretches, n_draws: int, variance: np.ndarray, time: np.ndarray
+) -> Differences:
+    """Compare groups of `n_draws`, given their draws' `variance` and autocorrelation `time`."""
     n_parameters = len(table.df)
     one_group, all_groups = np.zeros((2, n_parameters, 3))
+    # The mean of a few effective draws can have heavier tails than a normal variable.
+    df = np.minimum(table.df, _DEGREES_PER_DRAW * n_draws / time)
     place = np.zeros((n_parameters, 2), np.int64)
     _compare_scores(
         table.sums,
@@ -34,7 +39,7 @@ def compare_groups(table: Stretches, n_draws: int, variance: np.ndarray) -> Diff
         n_draws,
         variance,
         table.noise,
-        table.df,
+        df,
         one_group,
         all_groups,
     )

@@ -225,7 +225,8 @@ def _rank(index: np.ndarray, ends_tie: np.ndarray, ranks: np.ndarray) -> None:
                 stop = last + np.uint64(1)
                 # The usual tie of one draw skips the loop, whose set-up costs more than its work.
                 ranks[row, index[row, last]] = start + stop
-                while start < last:
-                    last -= np.uint64(1)
-                    ranks[row, index[row, last]] = start + stop
+                tied = start
+                while tied < last:
+                    ranks[row, index[row, tied]] = start + stop
+                    tied += np.uint64(1)
                 start = stop

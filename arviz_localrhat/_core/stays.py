@@ -95,7 +95,7 @@ def overstatement(batch: Batch) -> np.ndarray:
 @kernel
 def _count_steps(codes: np.ndarray, low: int, high: int) -> tuple[int, int]:
     """Count the steps from (chain, draw) codes in a range, and those that end in it too."""
-    n_steps = n_inside = 0
+    n_steps = n_inside = np.int64(0)
     first, width = np.uint8(low), np.uint8(high - low)
     for chain in range(codes.shape[0]):
         draws, later = codes[chain, :-1], codes[chain, 1:]
@@ -103,7 +103,7 @@ def _count_steps(codes: np.ndarray, low: int, high: int) -> tuple[int, int]:
             leaves_from = np.uint8(draws[draw] - first) <= width
             n_steps += leaves_from
             n_inside += leaves_from & (np.uint8(later[draw] - first) <= width)
-    return n_steps, n_inside
+    return int(n_steps), int(n_inside)
 
 
 @kernel
@@ -215,7 +215,7 @@ def _longest_stays(
     A long stay covers eight aligned steps, so those are searched for as one word.
     """
     n_chains, n_draws = codes.shape
-    same, n_same = words.view(np.uint8), 0
+    same, n_same = words.view(np.uint8), np.int64(0)
     moved, leading_bits = np.uint16(offset), np.uint16(512 - (1 << shift))
     longest.reshape(-1)[:] = 0
     for chain in range(n_chains):
@@ -240,7 +240,7 @@ def _longest_stays(
             best = longest[(codes[chain, start] + offset) >> shift, np.int64(early)]
             if stop - start >= max(min(_SHORTEST_STAY, n_draws), best[2] - best[1] + 1):
                 best[0], best[1], best[2] = chain, start, stop
-    return n_same
+    return int(n_same)
 
 
 @kernel

@@ -52,7 +52,7 @@ def chain_stretches(batch: Batch) -> Stretches:
     """Tabulate the chains, in stretches as short as each parameter's autocorrelation allows."""
     n_chains, n_draws = batch.n_chains, batch.n_draws
     most = min(max(200 // n_chains, 10), n_draws)
-    fewest = min(max(40 // n_chains, 2), 10, most)
+    fewest = min(max(256 // n_chains, 2), 10, most)
     within = memory(batch)
     wanted = np.minimum(np.maximum(n_draws // (8 * within.time - 4), fewest), most)
     n_stretches = np.maximum(wanted.astype(np.int64) // 2 * 2, 1)

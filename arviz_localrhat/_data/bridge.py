@@ -24,15 +24,8 @@ def apply(
     fields: dict[str, Field] = {}
     for names, columns in _run(draws, function, maxima, effort):
         for column, values in columns.items():
-            field = fields.setdefault(column, {})
-            if len(names) == 1:
-                field[names[0]] = values
-                continue
-            start = 0
-            for name in names:
-                stop = start + math.prod(draws.shapes[name])
-                field[name] = values[start:stop].reshape(draws.shapes[name] + values.shape[1:])
-                start = stop
+            parts = {names[0]: values} if len(names) == 1 else draws.unflatten(values, names)
+            fields.setdefault(column, {}).update(parts)
     return fields
 
 

@@ -131,7 +131,7 @@ def _test(
 
 
 def _warn_of_untested(draws: Draws, is_untested: np.ndarray) -> None:
-    if count := np.count_nonzero(is_untested):
+    if count := int(is_untested.sum()):
         names = listing(draws.labels(np.flatnonzero(is_untested)[:3]), quote=False)
         names += ", …" if count > 3 else ""
         warn(

@@ -133,7 +133,9 @@ class Examination:
         if not errors:
             return order
         lead = min(errors, key=lambda finding: finding.cause.depth).row
-        return order if order[0] == lead else np.insert(order[order != lead], 1, lead)
+        return (
+            order if lead is None or order[0] == lead else np.insert(order[order != lead], 1, lead)
+        )
 
 
 def examine(

@@ -47,10 +47,12 @@ def _measures(case: Case) -> list[BatchFunction]:
 
 def _measure(batch: Batch, *, comparison: Comparison) -> Columns:
     table, n_groups = comparison.stretches(batch), len(comparison.labels)
-    n_draws, variance = batch.size // n_groups, memory(batch).variance
+    n_draws, within = batch.size // n_groups, memory(batch)
+    variance, time = within.variance, within.time
     if comparison.is_nested:
         variance = table.sums.var(axis=3).transpose(0, 2, 1).copy()
-    found = compare_groups(table, n_draws, variance)
+        time = np.minimum(time, batch.n_draws)
+    found = compare_groups(table, n_draws, variance, time)
     rows, (group, event) = np.arange(batch.n_parameters), found.place.T
     totals = table.counts.sum(axis=1)
     own, inside = table.counts[rows, group, event], totals[rows, event]
@@ -96,7 +98,9 @@ def cause_of(case: Case, row: int) -> Cause:
         return _NEVER_MOVE
     if case.columns["in_modes"][row]:
         return MODES
-    return _DIFFER_WHILE_SHORT if case.draws.n_draws < min(100, 2 * case.draws.n_chains) else _DIFFER
+    return (
+        _DIFFER_WHILE_SHORT if case.draws.n_draws < min(100, 2 * case.draws.n_chains) else _DIFFER
+    )
 
 
 def _judge(case: Case, level: float) -> list[Finding]:

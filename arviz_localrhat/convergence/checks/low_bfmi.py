@@ -42,7 +42,7 @@ def _judge(case: Case, level: float) -> list[Finding]:
     low = np.flatnonzero(bfmi < _LOWEST_BFMI)
     if not len(low):
         return []
-    chains = [case.chain(chain) for group in low for chain in groups[group]]
+    chains = [case.chain(chain) for group in low for chain in groups[group].tolist()]
     where = f"chain{'s' * (len(chains) > 1)} {listing(chains, 4, quote=False)}"
     text = f"E-BFMI is below {_LOWEST_BFMI} in {where}, and as low as {np.nanmin(bfmi):.2f}"
     return [Finding("low_bfmi", "sampler", "error", text, _CAUSE)]

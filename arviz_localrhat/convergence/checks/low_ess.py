@@ -67,7 +67,7 @@ def _is_chance(case: Case, failing: np.ndarray) -> bool:
     n_peers = np.count_nonzero(is_peer)
     higher = case.columns["higher_ess"][failing]
     expected = 0.03 * n_peers
-    return (
+    return bool(
         n_peers >= 3
         and len(higher) <= 1 + n_peers / 4
         and np.count_nonzero(higher < case.min_ess) <= 1 + expected + math.sqrt(expected)
@@ -82,7 +82,11 @@ def _judge(case: Case, level: float) -> list[Finding]:
         return []
     severity, cause = "error", _cause(case.min_ess / ess[failing].min())
     all_else_passes = all(finding.severity != "error" for finding in case.findings)
-    if all_else_passes and not case.columns["in_modes"][failing].any() and _is_chance(case, failing):
+    if (
+        all_else_passes
+        and not case.columns["in_modes"][failing].any()
+        and _is_chance(case, failing)
+    ):
         severity, cause = "warning", _BY_CHANCE
 
     def describe(row: int) -> tuple[str, Cause]:
