@@ -15,8 +15,37 @@ from .readers.dicts import flatten
 
 #: Variables by name: labelled where the user labelled them, bare arrays otherwise.
 Values: TypeAlias = dict[Hashable, Any]
-#: Each true variable, labelled, with its draws as (*its dims, chain, draw).
-Pairs: TypeAlias = dict[Hashable, tuple[xr.DataArray, np.ndarray]]
+
+
+class Truth(NamedTuple):
+    """A true variable with its dims. A DataArray would cost more than ranking it does."""
+
+    values: np.ndarray
+    dims: tuple[Hashable, ...]
+    #: For the dims that have any.
+    labels: dict[Hashable, np.ndarray]
+    #: What the user gave, if it was labelled: it may have further coordinates.
+    given: xr.DataArray | None = None
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The type of the values."""
+        return self.values.dtype
+
+    @property
+    def coords(self) -> Mapping[Hashable, Any]:
+        """All the coordinates, for a DataArray."""
+        return self.labels if self.given is None else self.given.coords
+
+    def as_dataarray(self) -> xr.DataArray:
+        """Return the same as a DataArray."""
+        return (
+            xr.DataArray(self.values, self.labels, self.dims) if self.given is None else self.given
+        )
+
+
+#: Each true variable, with its draws as (*its dims, chain, draw).
+Pairs: TypeAlias = dict[Hashable, tuple[Truth, np.ndarray]]
 
 
 class _Samples(NamedTuple):
@@ -24,7 +53,7 @@ class _Samples(NamedTuple):
 
     values: np.ndarray
     dims: tuple[Hashable, ...]
-    labels: dict[Hashable, Any]
+    labels: dict[Hashable, np.ndarray]
 
     @property
     def dtype(self) -> np.dtype:
@@ -82,14 +111,22 @@ def named_like(truth: Values, draws: Values) -> Values:
     return draws
 
 
-def label(name: Hashable, values: Any, leading: Sequence[str] = ()) -> xr.DataArray:
-    """Give a bare array ArviZ's default dims."""
-    if isinstance(values, xr.DataArray):
+def label(name: Hashable, values: Any, leading: tuple[str, ...] = ()) -> Truth:
+    """Put the `leading` dims of a truth first. A bare array gets ArviZ's default dims."""
+    if isinstance(values, Truth):
         return values
+    if isinstance(values, xr.DataArray):
+        if missing := [dim for dim in leading if dim not in values.dims]:
+            raise SelectionError(
+                f"The truth of {name!r} has no dim {listing(missing)}, only {listing(values.dims)}."
+            )
+        if values.dims[: len(leading)] != leading:
+            values = values.transpose(*leading, ...)
+        return Truth(values.values, values.dims, _labels_of(values, values.dims), values)
     if values.ndim < len(leading):
         raise ValueError(f"The truth of {name!r} is a scalar, but needs one value per simulation.")
     extra = [f"{name}_dim_{axis}" for axis in range(values.ndim - len(leading))]
-    return xr.DataArray(values, dims=[*leading, *extra])
+    return Truth(np.asarray(values), (*leading, *extra), {})
 
 
 def without_sample_coords(truth: Values) -> Values:
@@ -120,7 +157,7 @@ def _samples_of(draws: Draws) -> Values:
         name: _Samples(
             np.asarray(draws.core_last(name)),
             dims,
-            {dim: draws.group.coords[dim] for dim in dims if draws.has_labels(dim)},
+            {dim: draws.coordinate(dim) for dim in dims if draws.has_labels(dim)},
         )
         for name, dims in draws.dims.items()
     }
@@ -128,25 +165,19 @@ def _samples_of(draws: Draws) -> Values:
 
 def _pair(
     name: Hashable, truth: Any, draws: Any, leading: tuple[str, ...], sample_dims: tuple[str, ...]
-) -> tuple[xr.DataArray, np.ndarray]:
+) -> tuple[Truth, np.ndarray]:
     for what, values in (("truth", truth), ("draws", draws)):
         if values.dtype.kind not in "biuf":
             raise ValueError(f"The {what} of {name!r} has dtype {values.dtype}, not real numbers.")
     if isinstance(draws, xr.DataArray):
         draws = _find_samples(name, draws, sample_dims)
-    if isinstance(draws, _Samples) and not isinstance(truth, xr.DataArray):
+    if isinstance(draws, _Samples) and not isinstance(truth, xr.DataArray | Truth):
         truth = _label_like(name, truth, draws, leading)
         return truth, _in_order(draws, truth.dims)
     truth = label(name, truth, leading)
-    if missing := [dim for dim in leading if dim not in truth.dims]:
-        raise SelectionError(
-            f"The truth of {name!r} has no dim {listing(missing)}, only {listing(truth.dims)}."
-        )
-    if truth.dims[: len(leading)] != leading:
-        truth = truth.transpose(*leading, ...)
     if isinstance(draws, _Samples):
         return truth, _align(name, truth, draws)
-    return truth, _samples_last(name, truth.shape, np.asarray(draws), len(leading))
+    return truth, _samples_last(name, truth.values.shape, np.asarray(draws), len(leading))
 
 
 def _find_samples(name: Hashable, draws: xr.DataArray, sample_dims: tuple[str, ...]) -> _Samples:
@@ -168,39 +199,43 @@ def _find_samples(name: Hashable, draws: xr.DataArray, sample_dims: tuple[str, .
         )
     dims = tuple(dim for dim in draws.dims if dim not in sample)
     values = draws.variable.transpose(*dims, *sample).values
-    coords = draws.coords.variables
-    labels = {dim: coords[dim] for dim in dims if dim in coords}
-    return _Samples(values if len(sample) == 2 else values[..., None, :], dims, labels)
+    values = values if len(sample) == 2 else values[..., None, :]
+    return _Samples(values, dims, _labels_of(draws, dims))
+
+
+def _labels_of(array: xr.DataArray, dims: tuple[Hashable, ...]) -> dict[Hashable, np.ndarray]:
+    coords = array.coords.variables if dims else {}
+    return {dim: coords[dim].values for dim in dims if dim in coords}
 
 
 def _label_like(
     name: Hashable, truth: np.ndarray, draws: _Samples, leading: tuple[str, ...]
-) -> xr.DataArray:
-    dims = [*leading, *(dim for dim in draws.dims if dim not in leading)]
+) -> Truth:
+    dims = (*leading, *(dim for dim in draws.dims if dim not in leading))
     sizes = dict(zip(draws.dims, draws.values.shape, strict=False))
     if truth.shape != (shape := tuple(sizes.get(dim) for dim in dims)):
         raise ValueError(
             f"The truth of {name!r} has shape {truth.shape}, but its draws have {shape} along "
             f"{listing(dims)}."
         )
-    return xr.DataArray(truth, draws.labels, dims)
+    return Truth(np.asarray(truth), dims, draws.labels)
 
 
 def _in_order(draws: _Samples, dims: tuple[Hashable, ...]) -> np.ndarray:
     return draws.values.transpose(*map(draws.dims.index, dims), -2, -1)
 
 
-def _align(name: Hashable, truth: xr.DataArray, draws: _Samples) -> np.ndarray:
+def _align(name: Hashable, truth: Truth, draws: _Samples) -> np.ndarray:
     if set(truth.dims) != set(draws.dims):
         raise ValueError(
             f"The truth of {name!r} has the dims {listing(truth.dims)}, but its draws have "
             f"{listing(draws.dims)} besides their samples."
         )
-    values, true_labels = _in_order(draws, truth.dims), truth.coords.variables
+    values = _in_order(draws, truth.dims)
     for axis, dim in enumerate(truth.dims):
-        wanted = np.asarray(true_labels.get(dim, np.arange(truth.shape[axis])))
-        held = np.asarray(draws.labels.get(dim, np.arange(values.shape[axis])))
-        by_label = dim in true_labels and dim in draws.labels
+        wanted: Any = truth.labels.get(dim, range(truth.values.shape[axis]))
+        held: Any = draws.labels.get(dim, range(values.shape[axis]))
+        by_label = dim in truth.labels and dim in draws.labels
         if len(wanted) == len(held) and (not by_label or np.array_equal(wanted, held)):
             continue
         index = pd.Index(held)

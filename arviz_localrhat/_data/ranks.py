@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from .._checks import SelectionError, check_count, listing
 from .draws import SAMPLE_DIMS, Coords, Names, select, to_dataset
-from .fits import columns_of, groups_of, open_fit, read_group
+from .fits import UNNAMED, columns_of, groups_of, open_fit, read_group
 from .group import Group
 from .labelled import Field, Form, Labelled
 
@@ -127,14 +127,15 @@ def at_sims(values: np.ndarray, group: xr.Dataset, sims: np.ndarray) -> np.ndarr
     return values[..., group.get_index("sim").get_indexer(sims)]
 
 
-def annotate(ranks: xr.Dataset, max_rank: int, n_draws: Field) -> xr.Dataset:
-    """Record on newly made (sim, ...) ranks their scale, and the draws that they rest on."""
+def annotations(
+    dims: Mapping[Hashable, tuple[Hashable, ...]], max_rank: int, n_draws: Field
+) -> dict[Hashable, Any]:
+    """Return the coordinates that give new ranks their scale, and the draws that they rest on."""
     coords: dict[Hashable, Any] = {"max_rank": max_rank}
-    for name, variable in ranks.data_vars.variables.items():
-        variable.attrs = {"max_rank": max_rank}
-        if (n_draws[name] != max_rank).any():
-            coords[f"{_N_DRAWS}{name}"] = (variable.dims[1:], n_draws[name])
-    return ranks.assign_coords(coords)
+    for name, counts in n_draws.items():
+        if (counts != max_rank).any():
+            coords[f"{_N_DRAWS}{name or UNNAMED}"] = (dims[name], counts)
+    return coords
 
 
 def _n_draws_like(ranks: xr.Dataset, max_rank: int) -> xr.Dataset:

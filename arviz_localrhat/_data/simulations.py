@@ -1,7 +1,9 @@
 """Read the truths and the draws of many simulations that were made elsewhere."""
 
+import functools
+import itertools
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +14,11 @@ from .draws import Names, named_sample_dims
 from .fits import UNNAMED, columns_of, groups_of, open_fit, read_group
 from .group import Group
 from .labelled import Labelled
-from .matching import Values, by_name, pair, pair_fit, without_sample_coords
+from .matching import Truth, Values, by_name, label, pair, pair_fit, without_sample_coords
 
 #: The statistics whose draws a study counts in each fit, by the name of that count.
 _COUNTED = {"divergences": "diverging", "at_depth_limit": "at_depth_limit"}
+_VALUES_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Simulations:
     """Truths, each matched with its draws."""
 
     #: (sim, ...). An unnamed variable is called None.
-    truth: dict[Hashable, xr.DataArray]
+    truth: dict[Hashable, Truth]
     #: For each variable, consecutive (sim, ..., chain, draw) pieces.
     draws: dict[Hashable, list[np.ndarray]]
     #: What each fit's sampler reported, from `count_statistics`. Empty if there are no fits.
@@ -31,10 +34,17 @@ class Simulations:
     #: Whether the truth was given by names.
     is_mapping: bool
 
-    @property
+    def pieces(self, name: Hashable) -> Iterator[np.ndarray]:
+        """Yield the draws of a variable. Small fits are joined, to share the cost of each call."""
+        for (shape, _), alike in itertools.groupby(self.draws[name], lambda p: (p.shape, p.dtype)):
+            at_once = max(_VALUES_AT_ONCE // max(math.prod(shape), 1), 1)
+            while some := list(itertools.islice(alike, at_once)):
+                yield some[0] if len(some) == 1 else np.concatenate(some)
+
+    @functools.cached_property
     def labelled(self) -> Labelled:
         """The truth, with its parameters numbered."""
-        variables = {name: array.variable for name, array in self.truth.items()}
+        variables = {name: xr.Variable(true.dims, true.values) for name, true in self.truth.items()}
         return Labelled(Group(variables, {}), ("sim",), "dataset")
 
 
@@ -55,7 +65,7 @@ def read_simulations(truth: Any, draws: Any, group: str, sample_dims: Names) -> 
         labelled = {name: true for name, (true, _) in pairs.items()}
         pieces = {name: [values] for name, (_, values) in pairs.items()}
         statistics = _stacked_statistics(draws, next(iter(labelled.values())), dims)
-    counts = {name or UNNAMED: len(true) for name, true in labelled.items()}
+    counts = {name or UNNAMED: len(true.values) for name, true in labelled.items()}
     _check_same_sims(counts, list(labelled.values()))
     sizes = (math.prod(piece.shape[-2:]) for parts in pieces.values() for piece in parts)
     if not all(counts.values()) or not all(sizes):
@@ -72,11 +82,11 @@ def count_statistics(stats: Mapping[str, np.ndarray]) -> dict[str, float]:
     }
 
 
-def _check_same_sims(counts: dict[Hashable, int], truths: list[xr.DataArray]) -> None:
+def _check_same_sims(counts: dict[Hashable, int], truths: list[Truth]) -> None:
     if len(set(counts.values())) > 1:
         raise ValueError(f"The variables of the truth differ in their simulations: {counts}.")
-    labels = [true.indexes["sim"] for true in truths if "sim" in true.coords]
-    if not all(index.equals(labels[0]) for index in labels[1:]):
+    labels = [true.labels["sim"] for true in truths if "sim" in true.labels]
+    if not all(np.array_equal(sims, labels[0]) for sims in labels[1:]):
         raise ValueError("The variables of the truth differ in their labels along 'sim'.")
 
 
@@ -90,14 +100,14 @@ def _stack(truths: Sequence[Any]) -> Any:
 
 
 def _stacked_statistics(
-    draws: Any, truth: xr.DataArray, sample_dims: Sequence[str]
+    draws: Any, truth: Truth, sample_dims: Sequence[str]
 ) -> list[dict[str, float]]:
     if "sample_stats" not in (groups_of(draws) or ()):
         return []
     recorded = read_group(draws, "sample_stats").get("diverging")
     if recorded is None or "sim" not in recorded.dims:
         return []
-    sims = truth.isel(dict.fromkeys(truth.dims[1:], 0), drop=True)
+    sims = Truth(np.zeros(len(truth.values)), ("sim",), truth.labels)
     recorded = recorded.any([dim for dim in recorded.dims if dim not in ("sim", *sample_dims)])
     ((_, diverging),) = pair({None: sims}, {"diverging": recorded}, ["sim"], sample_dims).values()
     return [count_statistics({"diverging": fit}) for fit in diverging]
@@ -105,7 +115,7 @@ def _stacked_statistics(
 
 def _pair_fits(
     truth: Values, fits: Sequence[Any], group: str, sample_dims: Sequence[str]
-) -> tuple[dict[Hashable, xr.DataArray], dict[Hashable, list[np.ndarray]], list[dict[str, float]]]:
+) -> tuple[dict[Hashable, Truth], dict[Hashable, list[np.ndarray]], list[dict[str, float]]]:
     """Pair each fit with its simulation. A bare truth takes its labels from the first fit."""
     for name, values in truth.items():
         labelled = isinstance(values, xr.DataArray)
@@ -115,7 +125,6 @@ def _pair_fits(
                 f"There are {len(fits)} fits, but the truth of {name or UNNAMED!r} has "
                 f"{size or 'no'} simulations along the dim 'sim'."
             )
-    truth = dict(truth)
     pieces: dict[Hashable, list[np.ndarray]] = {name: [] for name in truth}
     templates = {
         name: values.isel(sim=0, drop=True) if isinstance(values, xr.DataArray) else values[0]
@@ -131,8 +140,10 @@ def _pair_fits(
         for name, (template, values) in pairs.items():
             templates[name] = template
             pieces[name].append(values[None])
-    for name, template in templates.items():
-        if not isinstance(truth[name], xr.DataArray):
-            truth[name] = xr.DataArray(truth[name], template.coords, ("sim", *template.dims))
-    truth = {name: values.transpose("sim", ...) for name, values in truth.items()}
-    return truth, pieces, statistics
+    labelled_truth = {
+        name: label(name, values, ("sim",))
+        if isinstance(values, xr.DataArray)
+        else Truth(np.asarray(values), ("sim", *templates[name].dims), templates[name].labels)
+        for name, values in truth.items()
+    }
+    return labelled_truth, pieces, statistics

@@ -1,6 +1,8 @@
 """The rank of each true value among its posterior draws."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import collections
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, overload
 
 import numpy as np
@@ -16,9 +18,10 @@ from .._core.thinning import Lengths
 from .._core.ties import find_constants
 from .._data.draws import FitLike, Names
 from .._data.fits import UNNAMED
-from .._data.ranks import DIVERGENCES, UNCONVERGED, annotate
+from .._data.matching import Truth
+from .._data.ranks import DIVERGENCES, UNCONVERGED, annotations
 from .._data.simulations import Simulations, read_simulations
-from .scale import Thin, Thinning, check_thin, choose_thinning, count_pieces, put_on_scale
+from .scale import Scaled, Thin, Thinning, check_thin, choose_thinning, count_pieces, put_on_scale
 
 #: A truth whose variables have names.
 NamedTruth: TypeAlias = Mapping[Any, Any] | pd.DataFrame | Sequence[Mapping[Any, Any]]
@@ -95,29 +98,30 @@ def ranks(
     check_thin(thin)
     simulations = read_simulations(truth, draws, group, sample_dims)
     measured = measure(simulations, measure_mixing) if thin == "auto" else {}
-    found, _ = rank_simulations(simulations, measured, thin, rng)
-    found = _with_trouble(found, simulations, measured)
+    scaled, _ = rank_simulations(simulations, measured, thin, rng)
+    arrays, coords = label_ranks(simulations, scaled)
+    coords |= _trouble_coords(simulations, measured)
     if simulations.is_mapping:
-        return found
-    (name,) = simulations.truth
-    return found[name or UNNAMED]
+        return xr.Dataset(arrays, coords)
+    (array,) = arrays.values()
+    return array.assign_coords(coords)
 
 
 def measure(simulations: Simulations, function: BatchFunction) -> Columns:
     """Apply `function` to every parameter of every fit, giving (sim, parameter, ...) columns."""
-    per_variable = []
-    for name, pieces in simulations.draws.items():
-        truth = simulations.truth[name]
-        parts = [map_batches(function, piece) for piece in pieces]
-        joined = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-        flat = len(truth), truth.size // len(truth)
-        per_variable.append({k: v.reshape(flat + v.shape[truth.ndim :]) for k, v in joined.items()})
-    return {key: np.hstack([part[key] for part in per_variable]) for key in per_variable[0]}
+    per_variable: dict[str, list[np.ndarray]] = collections.defaultdict(list)
+    for name, truth in simulations.truth.items():
+        parts = [map_batches(function, piece) for piece in simulations.pieces(name)]
+        flat = len(truth.values), math.prod(truth.values.shape[1:])
+        for key in parts[0]:
+            column = np.concatenate([part[key] for part in parts])
+            per_variable[key].append(column.reshape(flat + column.shape[len(truth.dims) :]))
+    return {key: np.concatenate(columns, axis=1) for key, columns in per_variable.items()}
 
 
 def rank_simulations(
     simulations: Simulations, measured: Columns, thin: Thin, rng: Seed
-) -> tuple[xr.Dataset, Thinning]:
+) -> tuple[Scaled, Thinning]:
     """Rank all variables. `measured` holds the columns of `measure_mixing`, or none."""
     labelled = simulations.labelled
     shape = (*labelled.core_shape, labelled.n_parameters)
@@ -125,33 +129,35 @@ def rank_simulations(
     steps = labelled.unflatten(thinning.steps.T)
     counted, constant = [], []
     for name, truth in simulations.truth.items():
-        pieces = simulations.draws[name]
-        sides = count_pieces(truth.values, pieces, np.moveaxis(steps[name], -1, 0), thinning.most)
+        own_steps = np.moveaxis(steps[name], -1, 0)
+        sides = count_pieces(truth.values, simulations.pieces(name), own_steps, thinning.most)
         _refuse_nan(name or UNNAMED, truth, sides.has_nan)
         counted.append([side.reshape(shape[0], -1) for side in sides])
-        constant.append(_is_constant(truth.values, pieces))
+        constant.append(_is_constant(truth.values, simulations.pieces(name)))
     sides = Sides(*map(np.hstack, zip(*counted, strict=True)))
     uniform = np.random.default_rng(rng).random(shape)
-    scaled = put_on_scale(sides, thinning.counts, np.concatenate(constant), uniform)
-
-    values, n_draws = labelled.unflatten(scaled.ranks.T), labelled.unflatten(scaled.n_draws)
-    arrays = {
-        name or UNNAMED: truth.copy(deep=False, data=np.moveaxis(values[name], -1, 0))
-        for name, truth in simulations.truth.items()
-    }
-    n_draws = {name or UNNAMED: counts for name, counts in n_draws.items()}
-    return annotate(xr.Dataset(arrays), scaled.max_rank, n_draws), thinning
+    return put_on_scale(sides, thinning.counts, np.concatenate(constant), uniform), thinning
 
 
-def _with_trouble(found: xr.Dataset, simulations: Simulations, measured: Columns) -> xr.Dataset:
+def label_ranks(
+    simulations: Simulations, scaled: Scaled
+) -> tuple[dict[Hashable, xr.DataArray], dict[Hashable, Any]]:
+    """Return the ranks of each variable, labelled like its truth, and their annotations."""
+    labelled, attrs = simulations.labelled, {"max_rank": scaled.max_rank}
+    arrays: dict[Hashable, xr.DataArray] = {}
+    for name, values in labelled.unflatten(scaled.ranks.T).items():
+        truth, name = simulations.truth[name], name or UNNAMED
+        values = np.moveaxis(values, -1, 0)
+        arrays[name] = xr.DataArray(values, truth.coords, truth.dims, name, attrs)
+    return arrays, annotations(labelled.dims, scaled.max_rank, labelled.unflatten(scaled.n_draws))
+
+
+def _trouble_coords(simulations: Simulations, measured: Columns) -> dict[Hashable, Any]:
     divergences = np.array([fit.get("divergences", 0) for fit in simulations.statistics], np.int64)
-    if divergences.any():
-        found = found.assign_coords({DIVERGENCES: ("sim", divergences)})
+    trouble: Columns = {DIVERGENCES: divergences}
     if measured:
-        unconverged = count_unconverged(measured, lengths_of(simulations).left(1)) > 0
-        if unconverged.any():
-            found = found.assign_coords({UNCONVERGED: ("sim", unconverged)})
-    return found
+        trouble[UNCONVERGED] = count_unconverged(measured, lengths_of(simulations).left(1)) > 0
+    return {name: ("sim", values) for name, values in trouble.items() if values.any()}
 
 
 def lengths_of(simulations: Simulations) -> Lengths:
@@ -162,11 +168,11 @@ def lengths_of(simulations: Simulations) -> Lengths:
     ]
     if all(np.array_equal(shape, shapes[0]) for shape in shapes[1:]):
         return Lengths(*shapes[0].T[..., None])
-    widths = [truth.size // len(truth) for truth in simulations.truth.values()]
+    widths = [math.prod(truth.values.shape[1:]) for truth in simulations.truth.values()]
     return Lengths(*np.repeat(shapes, widths, axis=0).T)
 
 
-def _is_constant(truth: np.ndarray, pieces: list[np.ndarray]) -> np.ndarray:
+def _is_constant(truth: np.ndarray, pieces: Iterable[np.ndarray]) -> np.ndarray:
     def extremes() -> np.ndarray:
         parts = [np.stack([p.min(axis=(-2, -1)), p.max(axis=(-2, -1))], -1) for p in pieces]
         return np.concatenate(parts).reshape(len(truth), -1, 2)
@@ -174,11 +180,12 @@ def _is_constant(truth: np.ndarray, pieces: list[np.ndarray]) -> np.ndarray:
     return find_constants(truth.reshape(len(truth), -1), extremes)
 
 
-def _refuse_nan(name: Hashable, truth: xr.DataArray, has_nan: np.ndarray) -> None:
+def _refuse_nan(name: Hashable, truth: Truth, has_nan: np.ndarray) -> None:
     if has_nan.any():
         sim = int(np.nonzero(has_nan)[0][0])
+        sims = truth.labels.get("sim", range(len(has_nan)))
         where = "truth" if np.isnan(truth.values[sim]).any() else "draws"
         raise ValueError(
-            f"{name!r} has NaN in the {where} of simulation {truth['sim'].values[sim]}, so it "
+            f"{name!r} has NaN in the {where} of simulation {sims[sim]}, so it "
             "has no rank. Pass fits of unequal length as a list, not padded."
         )

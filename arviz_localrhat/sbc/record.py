@@ -104,7 +104,9 @@ class Record:
     def hold_draws(self, pairs: Pairs) -> None:
         """Hold the draws for a checkpoint, evenly thinned to about a megabyte."""
         dtype = np.result_type(*{values.dtype for _, values in pairs.values()})
-        per_draw = dtype.itemsize * self.n_chains * sum(true.size for true, _ in pairs.values())
+        per_draw = (
+            dtype.itemsize * self.n_chains * sum(true.values.size for true, _ in pairs.values())
+        )
         stride = math.ceil(self.n_draws / max(_MOST_KEPT_BYTES // max(per_draw, 1), 1))
         self.kept = KeptDraws(stride, {name: v.dtype.name for name, (_, v) in pairs.items()})
         thinned = {name: (true, v[..., ::stride]) for name, (true, v) in pairs.items()}
@@ -119,7 +121,9 @@ def new_rows(truth: np.ndarray) -> np.ndarray:
 
 
 def _flat_draws(pairs: Pairs, dtype: np.dtype | type) -> np.ndarray:
-    arrays = [values.reshape(true.size, *values.shape[-2:]) for true, values in pairs.values()]
+    arrays = [
+        values.reshape(true.values.size, *values.shape[-2:]) for true, values in pairs.values()
+    ]
     return np.concatenate(arrays, dtype=dtype)
 
 

@@ -11,7 +11,7 @@ import xarray as xr
 from .._checks import check_count, listing, warn
 from .._core.mixing import ESTIMATES
 from .._data.labelled import Labelled
-from .._data.matching import pair_fit
+from .._data.matching import label, pair_fit
 from .checkpoint import Checkpoint, is_checkpoint
 from .comparison import same_estimates, same_simulation
 from .interrupts import insisting_on_interrupts
@@ -130,7 +130,7 @@ def _find_in_tree(study: xr.DataTree, sim: int) -> tuple[int, Record]:
     truth = truths.sel(sim=sim, drop=True).load()
     labelled = Labelled(truth, (), "dataset")
     rows = new_rows(labelled.flatten({name: labelled.core_last(name) for name in truth}))
-    record = Record(sim, Schema.of(dict(truth.items())), rows, [])
+    record = Record(sim, Schema.of({name: label(name, truth[name]) for name in truth}), rows, [])
     record.error = str(study["fits"]["error"].sel(sim=sim).item())
     if not record.error:
         estimates = study["estimates"].to_dataset().sel(sim=sim, drop=True)

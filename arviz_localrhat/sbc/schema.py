@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from .._data.labelled import Labelled
-from .._data.matching import pair
+from .._data.matching import Truth, pair
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,9 @@ class Schema:
     text: str
 
     @classmethod
-    def of(cls, variables: Mapping[Hashable, xr.DataArray]) -> "Schema":
+    def of(cls, variables: Mapping[Hashable, Truth]) -> "Schema":
         """Describe labelled variables."""
-        return cls.from_entries(_entry(name, array) for name, array in variables.items())
+        return cls.from_entries(_entry(name, truth) for name, truth in variables.items())
 
     @classmethod
     def from_entries(cls, entries: Iterable[dict[str, Any]]) -> "Schema":
@@ -102,13 +102,13 @@ def _matching_rows(own: Schema, wanted: Schema, fitted: bool) -> np.ndarray:
     return np.concatenate([matched.ravel() for _, matched in pairs.values()])
 
 
-def _entry(name: Hashable, array: xr.DataArray) -> dict[str, Any]:
-    coords = array.coords.variables if array.ndim else {}
+def _entry(name: Hashable, truth: Truth) -> dict[str, Any]:
+    labelled = [dim for dim in truth.dims if dim in truth.labels]
     return {
         "name": name,
-        "dims": list(map(str, array.dims)),
-        "shape": list(array.shape),
-        "coords": {str(dim): _labels(coords[dim].values) for dim in array.dims if dim in coords},
+        "dims": list(map(str, truth.dims)),
+        "shape": list(truth.values.shape),
+        "coords": {str(dim): _labels(truth.labels[dim]) for dim in labelled},
     }
 
 

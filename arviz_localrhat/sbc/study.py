@@ -16,9 +16,9 @@ from .._core.ties import find_constants
 from .._data.draws import FitLike, Names
 from .._data.fits import UNNAMED
 from .._data.labelled import Labelled
-from .._data.ranks import annotate
+from .._data.ranks import annotations
 from .._data.simulations import read_simulations
-from .ranking import NamedTruth, lengths_of, measure, rank_simulations
+from .ranking import NamedTruth, label_ranks, lengths_of, measure, rank_simulations
 from .record import ROW, Record
 from .scale import Thin, Thinning, check_thin, choose_thinning, count_pieces, put_on_scale
 from .schema import label_rows
@@ -63,9 +63,12 @@ def from_draws(
     check_thin(thin)
     simulations = read_simulations(truth, draws, group, sample_dims)
     measured = measure(simulations, measure_fit)
-    ranks, thinning = rank_simulations(simulations, measured, thin, rng)
+    scaled, thinning = rank_simulations(simulations, measured, thin, rng)
+    ranks = xr.Dataset(*label_ranks(simulations, scaled))
     sims = ranks["sim"].values
-    truths = xr.Dataset({name or UNNAMED: true for name, true in simulations.truth.items()})
+    truths = xr.Dataset(
+        {name or UNNAMED: t.as_dataarray() for name, t in simulations.truth.items()}
+    )
     truths = truths.assign_coords(sim=sims)
     labelled = Labelled(truths, ("sim",), "dataset")
     diagnostics = simulations.statistics or [{}] * len(sims)
@@ -95,8 +98,11 @@ def assemble(records: list[Record], thin: Thin, seed: int) -> xr.DataTree:
     uniform = [stream(seed, r.sim, RANKING).random(level.shape[1]) for r in fitted]
     scaled = put_on_scale(sides, thinning.counts, constant, np.array(uniform))
 
-    arrays = label_rows(labelled, scaled.ranks, [record.sim for record in fitted])
-    ranks = annotate(arrays, scaled.max_rank, labelled.unflatten(scaled.n_draws))
+    ranks = label_rows(labelled, scaled.ranks, [record.sim for record in fitted])
+    for variable in ranks.data_vars.variables.values():
+        variable.attrs = {"max_rank": scaled.max_rank}
+    n_draws = labelled.unflatten(scaled.n_draws)
+    ranks = ranks.assign_coords(annotations(labelled.dims, scaled.max_rank, n_draws))
     truths = label_rows(labelled, table["truth"].copy(), sims)
     return _tree(labelled, ranks, thinning, truths, measured["estimates"], fits, seed=str(seed))
 

@@ -67,7 +67,8 @@ def pit(y: FitLike, y_rep: FitLike) -> xr.Dataset | xr.DataArray | np.ndarray | 
             size, count = draws.shape[-2] * draws.shape[-1], below + tied
         if not size:
             raise ValueError(f"There are no replicates of {name or UNNAMED!r}.")
-        result[name] = labelled.copy(data=np.where(missing, np.nan, (1 + count) / (1 + size)))
+        shares = np.where(missing, np.nan, (1 + count) / (1 + size))
+        result[name] = labelled.as_dataarray().copy(data=shares)
     if isinstance(y, xr.DataArray):
         return result[y.name]
     return result[None].values[()] if None in result else xr.Dataset(result)

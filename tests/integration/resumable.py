@@ -1,0 +1,71 @@
+"""A PyMC study that worker processes can import, and that runs as a script to be interrupted."""
+
+import functools
+import logging
+import multiprocessing
+import os
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import arviz_localrhat as alr
+from tests.examples import load_example
+from tests.sbc.toy_model import handle_interrupts
+
+N_SIMS, INTERRUPTED_SIM = 5, 2
+
+
+@functools.cache
+def example():
+    return load_example("sbc_pymc")
+
+
+@functools.cache
+def compiled(slope_sd):
+    import pymc as pm
+
+    logging.getLogger("pymc").setLevel(logging.CRITICAL)
+    model = example().build_model(slope_sd)
+    return model, pm.NUTS(model=model)
+
+
+def simulate(rng):
+    truth, y = example().simulate(rng)
+    return truth, (y, rng.bit_generator.seed_seq.spawn_key[0])
+
+
+def fit(data, rng, slope_sd=1.0):
+    import pymc as pm
+
+    y, sim = data
+    model, step = compiled(slope_sd)
+
+    def wait_for_the_signal(trace, draw):
+        """In the middle of the second chain, where pm.sample returns what it has."""
+        ready = os.environ.get("READY_FILE")
+        if ready and (sim, draw.chain, draw.draw_idx) == (INTERRUPTED_SIM, 1, 70):
+            Path(ready).write_text(str(os.getpid()))
+            time.sleep(600)
+
+    pm.set_data({"observed": np.asarray(y)}, model=model)
+    settings = example().SETTINGS | {"draws": 50, "tune": 50, "compute_convergence_checks": False}
+    return pm.sample(
+        model=model, step=step, random_seed=rng, callback=wait_for_the_signal, **settings
+    )
+
+
+def study(folder=None, in_a_pool=False, slope_sd=1.0):
+    options = {"checkpoint": folder, "rng": 1, "progressbar": False}
+    fit_model = functools.partial(fit, slope_sd=slope_sd)
+    if not in_a_pool:
+        return alr.sbc.run(simulate, fit_model, N_SIMS, **options)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return alr.sbc.run(simulate, fit_model, N_SIMS, executor=pool, **options)
+
+
+if __name__ == "__main__":
+    handle_interrupts()
+    study(sys.argv[1], sys.argv[2] == "pool")
