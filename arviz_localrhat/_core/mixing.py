@@ -25,7 +25,7 @@ def measure_mixing(batch: Batch) -> Columns:
     times = autocorrelation_time(batch.ordering, batch.n_chains)
     agreement = np.ones(batch.n_parameters)
     # Chains that disagree lengthen the times, so only slow parameters need the test.
-    least = max(5, batch.n_draws / 50)
+    least = max(5, batch.n_draws / 30)
     if times.max() >= least:
         slow = (times >= least).any(axis=1)
         ordering = Ordering(*(part[slow] for part in batch.ordering))
@@ -81,18 +81,21 @@ def _agreement(doubled_ranks: np.ndarray, n_chains: int) -> np.ndarray:
     length = size // (n_chains * parts_per_chain * _N_BLOCKS)
     if not length:
         return np.ones(n_parameters)
-    location = doubled_ranks.reshape(n_parameters, n_chains, -1) / size - 1
-    location = location[..., : parts_per_chain * _N_BLOCKS * length]
     n_parts = n_chains * parts_per_chain
-    scores = np.stack([location, np.abs(location)])
-    scores = scores.reshape(2, n_parameters, n_parts, _N_BLOCKS, length)
-    blocks = scores.mean(axis=-1)
+    whole_blocks = doubled_ranks.reshape(n_parameters, n_chains, -1)
+    whole_blocks = whole_blocks[..., : parts_per_chain * _N_BLOCKS * length]
+    scores = whole_blocks.astype(np.float32).reshape(n_parameters, n_parts, _N_BLOCKS, length)
+    scores -= size
+    # Both scores have the same squares.
+    squares = np.einsum("ijkl,ijkl->ij", scores, scores).mean(axis=1) / (_N_BLOCKS * length)
+    location = np.einsum("ijkl->ijk", scores)
+    scale = np.einsum("ijkl->ijk", np.abs(scores, out=scores))
+    blocks = np.stack([location, scale], dtype=float) / length
     parts = blocks.mean(axis=-1)
     between = _N_BLOCKS * parts.var(axis=-1, ddof=1)
     within = blocks.var(axis=-1, ddof=1).mean(axis=-1)
     # A few blocks can agree by luck, above all for rare events: trust no less than independence.
-    independent = ((scores**2).mean(axis=(-3, -2, -1)) - (parts**2).mean(axis=-1)) / length
-    independent = np.maximum(independent, 1e-12)
+    independent = np.maximum(squares - (parts**2).mean(axis=-1), 1e-6 * size**2) / length
     # Blocks that are short for their autocorrelation understate how much whole parts vary.
     memory = np.maximum(within / independent - 1, 0) / length
     ratio = (between / np.maximum(within, independent) / (1 + 3 * memory)).max(axis=0)

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -145,6 +145,12 @@ def _n_draws_like(ranks: xr.Dataset, max_rank: int) -> xr.Dataset:
         recorded = ranks.variables.get(f"{_N_DRAWS}{name}", xr.Variable((), max_rank))
         counts[name] = recorded.set_dims(variable.sizes).values
     return ranks.copy(deep=False, data=counts)
+
+
+def check_names(names: Iterable[Hashable]) -> None:
+    """Refuse variables that would be taken for the coordinates of their own ranks."""
+    if taken := [name for name in names if name == "sim" or _is_annotation(name)]:
+        raise ValueError(f"Ranks cannot hold a variable called {listing(taken)}: rename it.")
 
 
 def _is_annotation(name: Hashable) -> bool:

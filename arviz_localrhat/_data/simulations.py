@@ -15,6 +15,7 @@ from .fits import UNNAMED, columns_of, groups_of, open_fit, read_group
 from .group import Group
 from .labelled import Labelled
 from .matching import Truth, Values, by_name, label, pair, pair_fit, without_sample_coords
+from .ranks import check_names
 
 #: The statistics whose draws a study counts in each fit, by the name of that count.
 _COUNTED = {"divergences": "diverging", "at_depth_limit": "at_depth_limit"}
@@ -57,6 +58,7 @@ def read_simulations(truth: Any, draws: Any, group: str, sample_dims: Names) -> 
     true_values = without_sample_coords(by_name(truth, "truth"))
     if not true_values:
         raise ValueError("The truth holds no variable.")
+    check_names(true_values)
     if isinstance(draws, list | tuple):
         labelled, pieces, statistics = _pair_fits(true_values, draws, group, dims)
     else:

@@ -12,6 +12,7 @@ import xarray as xr
 from .._checks import listing
 from .._data.draws import SAMPLE_DIMS, FitLike
 from .._data.matching import Pairs, Values, by_name, label, pair, pair_fit, without_sample_coords
+from .._data.ranks import check_names
 from .._data.simulations import count_statistics
 from .digest import digest
 from .interrupts import insisting_on_interrupts
@@ -78,8 +79,9 @@ def simulate_only(
         if repeated := parameters.keys() & derived.keys():
             raise ValueError(f"quantities returned {listing(repeated)}, which the truth names too.")
     truth = parameters | derived
+    check_names(truth)
     for name, values in truth.items():
-        if "/" in str(name) or name in ("sim", "max_rank"):
+        if "/" in str(name):
             raise ValueError(f"The result cannot hold a variable called {name!r}: rename it.")
         if values.dtype.kind not in "biuf" or np.isnan(np.asarray(values)).any():
             raise ValueError(f"The truth of {name!r} in simulation {sim} is NaN or no real number.")

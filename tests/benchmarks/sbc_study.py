@@ -9,6 +9,9 @@ import numpy as np
 from scipy import signal, stats
 
 from arviz_localrhat import sbc
+from arviz_localrhat._core.mixing import count_unconverged, measure_mixing
+from arviz_localrhat._data.simulations import read_simulations
+from arviz_localrhat.sbc.ranking import lengths_of, measure, rank_simulations
 from tests.benchmarks.timing import best_time, duration
 from tests.definitions import DATA
 from tests.sbc import toy_model
@@ -71,8 +74,16 @@ CORRECT = {
 }
 
 
-def share(flags):
-    return f"{np.mean(flags):.1%}"
+def repeated_pvalues(rng, n_sims, draws, transform):
+    """The steps of `sbc.ranks` for several sets of truths, with the fits measured only once."""
+    measured = None
+    for _ in range(N_TRUTHS):
+        truth = transform(rng.standard_normal((n_sims, N_FITS)))
+        simulations = read_simulations(truth, draws, "posterior", None)
+        measured = measured or measure(simulations, measure_mixing)
+        scaled, _ = rank_simulations(simulations, measured, "auto", rng)
+        pvalues = sbc.uniformity_test(scaled.ranks, max_rank=scaled.max_rank)[:, 1]
+        yield pvalues, count_unconverged(measured, lengths_of(simulations).left(1)) > 0
 
 
 def level_rows():
@@ -82,17 +93,14 @@ def level_rows():
         for n_sims in N_SIMS:
             rng, pvalues = np.random.default_rng([number, n_sims]), []
             for _ in range(2):
-                draws, transform = make(rng, n_sims)
-                for _ in range(N_TRUTHS):
-                    truth = transform(rng.standard_normal((n_sims, N_FITS)))
-                    table = sbc.summary(sbc.ranks(truth, draws, rng=rng))
-                    pvalues.append(table["pvalue"])
-                unconverged.append((np.max(table.get("unconverged_fits", 0)), n_sims))
-            cells.append(share(np.less(pvalues, 0.05)))
-        yield name, *cells, f"{np.divide(*np.sum(unconverged, axis=0)):.1%}"
+                for found, flags in repeated_pvalues(rng, n_sims, *make(rng, n_sims)):
+                    pvalues.append(found)
+                    unconverged.append(flags)
+            cells.append(f"{np.mean(np.less(pvalues, 0.05)):.1%}")
+        yield name, *cells, f"{np.concatenate(unconverged).mean():.1%}"
 
 
-def scaled(rng, draws):
+def rescaled(rng, draws):
     return draws * rng.uniform(1.15, 1.4, N_FITS) ** rng.choice([-1, 1], N_FITS)
 
 
@@ -124,8 +132,8 @@ def with_a_short_fit(rng, draws):
 
 
 FAULTS = {
-    "15–40% too wide or narrow": (scaled, 0),
-    "The same, AR(0.9)": (scaled, 0.9),
+    "15–40% too wide or narrow": (rescaled, 0),
+    "The same, AR(0.9)": (rescaled, 0.9),
     "Shifted by 0.15–0.4 sd": (shifted, 0),
     "10–30% of the fits barely move": (partly_stuck, 0),
     "Misses a tail of 3–10%": (without_a_tail, 0),

@@ -12,15 +12,11 @@ from pathlib import Path
 import numpy as np
 
 import arviz_localrhat as alr
-from tests.examples import load_example
 from tests.sbc.toy_model import handle_interrupts
 
 N_SIMS, INTERRUPTED_SIM = 5, 2
-
-
-@functools.cache
-def example():
-    return load_example("sbc_pymc")
+X = np.linspace(-1, 1, 10)
+SETTINGS = {"draws": 50, "tune": 50, "chains": 2, "cores": 1, "progressbar": False}
 
 
 @functools.cache
@@ -28,12 +24,15 @@ def compiled(slope_sd):
     import pymc as pm
 
     logging.getLogger("pymc").setLevel(logging.CRITICAL)
-    model = example().build_model(slope_sd)
+    with pm.Model() as model:
+        slope, sigma = pm.Normal("slope", 0, slope_sd), pm.HalfNormal("sigma")
+        pm.Normal("y", slope * X, sigma, observed=pm.Data("observed", np.zeros_like(X)))
     return model, pm.NUTS(model=model)
 
 
 def simulate(rng):
-    truth, y = example().simulate(rng)
+    truth = {"slope": rng.normal(), "sigma": abs(rng.normal())}
+    y = rng.normal(truth["slope"] * X, truth["sigma"])
     return truth, (y, rng.bit_generator.seed_seq.spawn_key[0])
 
 
@@ -50,20 +49,18 @@ def fit(data, rng, slope_sd=1.0):
             Path(ready).write_text(str(os.getpid()))
             time.sleep(600)
 
-    pm.set_data({"observed": np.asarray(y)}, model=model)
-    settings = example().SETTINGS | {"draws": 50, "tune": 50, "compute_convergence_checks": False}
-    return pm.sample(
-        model=model, step=step, random_seed=rng, callback=wait_for_the_signal, **settings
-    )
+    pm.set_data({"observed": y}, model=model)
+    options = {"callback": wait_for_the_signal, "compute_convergence_checks": False}
+    return pm.sample(model=model, step=step, random_seed=rng, **options, **SETTINGS)
 
 
-def study(folder=None, in_a_pool=False, slope_sd=1.0):
+def study(folder=None, in_a_pool=False, slope_sd=1.0, n_sims=N_SIMS):
     options = {"checkpoint": folder, "rng": 1, "progressbar": False}
     fit_model = functools.partial(fit, slope_sd=slope_sd)
     if not in_a_pool:
-        return alr.sbc.run(simulate, fit_model, N_SIMS, **options)
+        return alr.sbc.run(simulate, fit_model, n_sims, **options)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return alr.sbc.run(simulate, fit_model, N_SIMS, executor=pool, **options)
+        return alr.sbc.run(simulate, fit_model, n_sims, executor=pool, **options)
 
 
 if __name__ == "__main__":

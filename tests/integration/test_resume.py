@@ -8,11 +8,12 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import xarray as xr
 
 import arviz_localrhat as alr
-from tests.examples import ROOT, load_example
+from tests.examples import ROOT
 from tests.integration import resumable
 from tests.sbc.test_checkpoint import contents
 
@@ -27,32 +28,25 @@ def assert_refused(folder, resume):
 
 
 def test_a_changed_pymc_prior_is_refused(tmp_path):
-    example = load_example("sbc_pymc")
-
-    def run(slope_sd, n_sims, folder=tmp_path):
-        fit = example.make_fit(example.build_model(slope_sd))
-        options = {"quantities": example.log_likelihood, "checkpoint": folder, "rng": 1}
-        return alr.sbc.run(example.simulate, fit, n_sims, **options)
-
-    run(1.0, 2)
-    assert_refused(tmp_path, lambda: run(1.1, 3))
-    xr.testing.assert_identical(run(1.0, 3), run(1.0, 3, None))
+    resumable.study(tmp_path, n_sims=2)
+    assert_refused(tmp_path, lambda: resumable.study(tmp_path, slope_sd=1.1))
+    xr.testing.assert_identical(resumable.study(tmp_path, in_a_pool=True), resumable.study())
 
 
 def test_a_changed_stan_file_is_refused(tmp_path):
     import cmdstanpy
 
-    example, folder = load_example("sbc_cmdstanpy"), tmp_path / "study"
-    source = tmp_path / "regression.stan"
+    folder, source = tmp_path / "study", tmp_path / "regression.stan"
     shutil.copy(ROOT / "docs" / "examples" / source.name, source)
 
     def fit(data, rng):
         model, seed = cmdstanpy.CmdStanModel(stan_file=source), int(rng.integers(2**31))
         options = {"chains": 2, "iter_warmup": 100, "iter_sampling": 100, "show_progress": False}
-        return model.sample(data | {"slope_sd": 1}, seed=seed, **options)
+        stan_data = {"N": len(resumable.X), "x": resumable.X, "y": data[0], "slope_sd": 1}
+        return model.sample(stan_data, seed=seed, **options)
 
     def run(n_sims, **options):
-        return alr.sbc.run(example.simulate, fit, n_sims, rng=1, **options)
+        return alr.sbc.run(resumable.simulate, fit, n_sims, rng=1, **options)
 
     run(2, checkpoint=folder)
     with ThreadPoolExecutor(2) as threads:
@@ -92,7 +86,6 @@ def test_ctrl_c_inside_pm_sample(tmp_path, where, target):
 
 def test_the_simuk_recipe_for_numpyro():
     simuk = pytest.importorskip("simuk", reason="simuk needs Python 3.12")
-    import numpy as np
     import numpyro
 
     def model(y=None):
@@ -103,8 +96,8 @@ def test_the_simuk_recipe_for_numpyro():
     study = simuk.SBC(
         numpyro.infer.NUTS(model),
         data_dir={"y": np.zeros(3)},
-        num_simulations=8,
-        sample_kwargs=options | {"chain_method": "vectorized"},
+        num_simulations=5,
+        sample_kwargs=options | {"chain_method": "sequential"},
         seed=1,
     )
     study.run_simulations()

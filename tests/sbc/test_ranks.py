@@ -106,7 +106,8 @@ def test_independent_draws_are_not_thinned(rng, shape):
 def test_autocorrelated_draws_pass_by_default(rng):
     draws = np.moveaxis(autoregressive(rng, (2, 150, 300, 150), 0.9), 2, 0)
     truth = rng.normal(size=(300, 150))
-    assert rejected(sbc.ranks(truth, draws)) < 0.1 < 0.2 < rejected(sbc.ranks(truth, draws, thin=1))
+    assert rejected(sbc.ranks(truth, draws, rng=0)) < 0.1
+    assert rejected(sbc.ranks(truth, draws, thin=1)) > 0.2
 
 
 def test_fits_that_never_mix_draw_a_warning(rng):

@@ -184,6 +184,7 @@ def test_fits_are_not_kept():
         ({"n_sims": 0}, ValueError, "n_sims"),
         ({"thin": 0}, ValueError, "thin"),
         ({"simulate": lambda rng: ({"a/b": 0}, 0)}, ValueError, "'a/b'"),
+        ({"simulate": lambda rng: ({"n_draws_of_a": 0}, 0)}, ValueError, "rename it"),
         ({"executor": 4}, TypeError, "Executor"),
         ({"simulate": lambda rng: {"mu": 0}}, TypeError, r"\(truth, data\)"),
         ({"simulate": lambda rng: ({"mu": np.nan}, 0)}, ValueError, "'mu' in simulation 0"),
