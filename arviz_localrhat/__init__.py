@@ -29,6 +29,7 @@ from .convergence.univariate import local_ess, local_rhat, rhat_inf
 if TYPE_CHECKING:
     from .plots import (
         plot_chain_ecdf,
+        plot_diagnosis,
         plot_local_rhat,
         plot_multivariate_rhat,
         plot_rhat_inf,
@@ -57,6 +58,7 @@ __all__ = [
     "multivariate_rhat_inf",
     "multivariate_rhat_inf_test",
     "plot_chain_ecdf",
+    "plot_diagnosis",
     "plot_local_rhat",
     "plot_multivariate_rhat",
     "plot_rhat_inf",

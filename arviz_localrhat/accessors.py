@@ -76,6 +76,7 @@ class LocalRhatAccessor:
     multivariate_rhat_inf = _method(lambda: alr.multivariate_rhat_inf)
     multivariate_rhat_inf_test = _method(lambda: alr.multivariate_rhat_inf_test)
     plot_chain_ecdf = _method(lambda: alr.plot_chain_ecdf)
+    plot_diagnosis = _method(lambda: alr.plot_diagnosis)
     plot_local_rhat = _method(lambda: alr.plot_local_rhat)
     plot_multivariate_rhat = _method(lambda: alr.plot_multivariate_rhat)
     plot_rhat_inf = _method(lambda: alr.plot_rhat_inf)

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 MAIN, SECOND, ALARM, GUIDE = "#1f6fb4", "#e08214", "#c0392b", "#777777"
+INK, PALE = "#222222", "#dddddd"
+#: None is red, which marks faults.
+CHAIN_COLOURS = (MAIN, SECOND, "#2e8540", "#7b4fb0", "#17a2b0", "#8c564b", "#d6569f", "#a3a020")
 Limits: TypeAlias = tuple[float, float]
 
 
@@ -20,6 +23,18 @@ class Mark(NamedTuple):
 
 #: Marks by name, in drawing order. ``name:2`` is a further mark that ``visuals[name]`` styles.
 Panel: TypeAlias = dict[str, Mark]
+
+
+class Entry(NamedTuple):
+    """An entry of the legend."""
+
+    words: str
+    style: dict[str, Any]
+
+
+def entry(words: str, color: str, width: float = 2, **style: Any) -> Entry:
+    """Explain a line or, with a wide one, an area."""
+    return Entry(words, {"color": color, "width": width} | style)
 
 
 def _floats(*arrays: ArrayLike) -> tuple[np.ndarray, ...]:
@@ -48,29 +63,36 @@ def band(
     return Mark("fill_between_y", _floats(x, low, high), {"color": color, "alpha": alpha})
 
 
-def text(x: float, y: float, words: str, color: str = "B1") -> Mark:
-    """Words centred on a point."""
-    return Mark("text", (x, y, words), {"color": color, "size": 9})
+def text(
+    x: ArrayLike, y: ArrayLike, words: str | list[str], color: str = "B1", **style: Any
+) -> Mark:
+    """Words centred on a point, or a list of them on as many points."""
+    return Mark("text", (x, y, words), {"color": color, "size": 9} | style)
 
 
-def frame(title: str, xlabel: str, ylabel: str, xlim: Limits, ylim: Limits) -> Panel:
+def heading(words: str, **style: Any) -> Mark:
+    """A title. The figure wraps every line but the first, which may hold a user's markup."""
+    return Mark("title", (words,), {"size": 10} | style)
+
+
+def frame(title: str | Mark, xlabel: str, ylabel: str, xlim: Limits, ylim: Limits) -> Panel:
     """The axes and the title. They come last, because plotly labels no empty panel."""
     return {
         "xlim": Mark("xlim", ((float(xlim[0]), float(xlim[1])),), {}),
         "ylim": Mark("ylim", ((float(ylim[0]), float(ylim[1])),), {}),
         "xlabel": Mark("xlabel", (xlabel,), {"size": 10}),
         "ylabel": Mark("ylabel", (ylabel,), {"size": 10}),
-        "title": Mark("title", (title,), {"size": 10}),
+        "title": heading(title) if isinstance(title, str) else title,
     }
 
 
 def key(entries: Sequence[tuple[str, str]], xlim: Limits, y: float) -> Panel:
-    """A row of (words, colour) entries, which stands in for a legend on every backend."""
+    """A row of (words, colour) entries, for what the figure's legend cannot say of one panel."""
     widths = np.array([len(words) + 2 for words, _ in entries])
     centres = xlim[0] + (widths.cumsum() - widths / 2) / widths.sum() * (xlim[1] - xlim[0])
     return {
-        f"key:{number}": text(centre, y, *entry)
-        for number, (centre, entry) in enumerate(zip(centres, entries, strict=True))
+        f"key:{number}": text(centre, y, *words)
+        for number, (centre, words) in enumerate(zip(centres, entries, strict=True))
     }
 
 
@@ -78,6 +100,26 @@ def broken(segments: ArrayLike) -> np.ndarray:
     """Join the rows of an array with NaN between them, so that one line draws them all."""
     rows = np.asarray(segments, float)
     return np.column_stack([rows, np.full(len(rows), np.nan)]).ravel()
+
+
+def outline(values: np.ndarray, n_stretches: int) -> np.ndarray:
+    """Choose the points to draw: of a long curve, each stretch's first, lowest and highest."""
+    if len(values) <= 4 * n_stretches:
+        return np.arange(len(values))
+    length = -(-len(values) // n_stretches)
+    stretches = np.pad(values, (0, -len(values) % length), "edge").reshape(-1, length)
+    starts = np.arange(0, len(values), length)
+    extremes = [starts, starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)]
+    return np.unique(np.concatenate([*extremes, [len(values) - 1]]))
+
+
+def value_labels(ticks: np.ndarray) -> list[str]:
+    """Write values with the fewest digits, from three on, that tell them apart."""
+    for digits in range(3, 17):
+        labels = [f"{tick:.{digits}g}" for tick in ticks]
+        if len(set(labels)) == len(set(ticks)):
+            break
+    return labels
 
 
 def padded(values: ArrayLike, share: float = 0.05) -> Limits:

@@ -6,28 +6,44 @@ from typing import Any
 import numpy as np
 from arviz_plots import PlotCollection
 
-from .._checks import Seed
-from .._core.chain_ranks import chain_ecdfs, thinned_chains
-from .._data.draws import Coords, Names
+from .._checks import Seed, check_level
+from .._data.draws import Coords, FitLike, Names, Superchains
+from .._data.fit import read_fit
 from .._docs import documented
-from ..sbc import ecdf_band
+from ..convergence.closeup import Ecdfs
+from ..convergence.diagnose import examine
 from ..sbc.ranking import Thin, check_thin
 from ._figure import Figure
-from ._marks import GUIDE, Panel, band, broken, frame, key, line, padded
-from ._sources import chance_note, comparable_draws, flat_rhat_inf, why_undefined
+from ._marks import (
+    ALARM,
+    CHAIN_COLOURS,
+    GUIDE,
+    MAIN,
+    PALE,
+    Mark,
+    Panel,
+    band,
+    broken,
+    entry,
+    frame,
+    key,
+    line,
+    padded,
+    points,
+)
+from ._verdict import Verdict, comparable, constant_remark
 
-_COLOURS = ("#1f6fb4", "#e08214", "#2e8540", "#c0392b", "#7b4fb0", "#8c564b", "#d6569f", "#17a2b0")
-_N_POINTS = 50
-_WORST_NAMED = 3
+_WORST_NAMED, _MOST_LINES = 3, 200
 
 
 @documented
 def plot_chain_ecdf(
-    data: Any,
+    data: FitLike,
     *,
-    prob: float = 0.95,
+    prob: float | None = None,
     thin: Thin = "auto",
     rng: Seed = 0,
+    superchain_ids: Superchains = None,
     group: str = "posterior",
     var_names: Names = None,
     filter_vars: str | None = None,
@@ -41,19 +57,24 @@ def plot_chain_ecdf(
 ) -> PlotCollection:
     """Plot each chain's ECDF of pooled ranks, minus the uniform CDF, in a simultaneous band.
 
-    The visuals are ``band``, ``ecdf``, ``others``, ``key``, ``title``, ``xlabel``, ``ylabel`` and
-    ``caption``. Of more than eight chains, the three furthest out are coloured and named.
+    A line above zero has too many of its draws up to that rank. Each title gives the verdict of
+    `diagnose`. Of more than 12 parameters, the worst are shown. Of more than eight chains, the 200
+    furthest out are drawn, and the first three of them named. The visuals are ``band``, ``ecdf``,
+    ``others``, ``outside``, ``key``, ``title``, ``xlabel``, ``ylabel`` and ``caption``.
 
     Parameters
     ----------
     {data}
-    prob : float, default 0.95
-        The chance that all well-mixed chains of one parameter stay inside the whole band.
+    prob : float, optional
+        The chance that all well-mixed chains of one parameter stay inside the whole band. By
+        default the bands of all parameters hold together with a chance of 99%.
     thin : int or "auto", default "auto"
-        The band assumes independent draws. ``"auto"`` thins each parameter by its ESS within
-        chains, which stays high when chains merely disagree.
+        ``"auto"`` draws the ECDF of all draws, and widens the band by their autocorrelation within
+        chains; chains that mix too slowly get no band. A number keeps every `thin`-th draw, and
+        takes those to be independent.
     rng : int or Generator, default 0
         Breaks ties.
+    {superchain_ids}
     {selection}
     {figure}
 
@@ -66,60 +87,57 @@ def plot_chain_ecdf(
     >>> plot = alr.plot_chain_ecdf(az.load_arviz_data("centered_eight"), var_names="tau")
     """
     check_thin(thin)
-    figure = Figure(backend, labeller, visuals, plot_collection, pc_kwargs)
-    draws = comparable_draws(data, group, var_names, filter_vars, coords, sample_dims)
-    rhat = flat_rhat_inf(draws)
-    rows = figure.worst(rhat)
-    generator = np.random.default_rng(rng)
-    room = max(36 // min(draws.n_chains, len(_COLOURS)), 6)
-    names = [figure.literal(name, room) for name in draws.coordinate(draws.core_dims[0])]
-    panels = []
-    for row, label, values in zip(
-        rows, figure.labels(draws, rows), draws.values_of(rows), strict=True
-    ):
-        kept = thinned_chains(values, None if thin == "auto" else int(thin))
-        limits = ecdf_band(kept.shape[1], n_chains=len(kept), n_points=_N_POINTS, prob=prob)
-        curves = chain_ecdfs(kept, limits["z"].values, generator)
-        undefined = why_undefined(values) if np.isnan(rhat[row]) else None
-        panels.append(_panel(label, limits, curves, names, kept.shape[1], undefined))
-    caption = (
-        "Each line is a chain, thinned to nearly independent draws. Well-mixed chains all stay "
-        f"inside the whole grey band with probability {100 * prob:g}%."
-        f"{chance_note(draws.n_parameters, prob)}"
-    )
-    return figure.draw_parameters(draws, rows, panels, caption)
+    step = None if thin == "auto" else int(thin)
+    level = None if prob is None else 1 - check_level("prob", prob)
+    optional = ("others", "outside", "key")
+    figure = Figure(backend, labeller, visuals, plot_collection, pc_kwargs, optional, sample_dims)
+    fit = read_fit(data, group, var_names, filter_vars, coords, sample_dims, superchain_ids)
+    verdict = Verdict(figure, examine(comparable(fit)))
+    rows, generator = verdict.panel_rows(), np.random.default_rng(rng)
+    panels, has_band = [], False
+    for row, label, closeup in zip(rows, verdict.labels(rows), verdict.closeups(rows), strict=True):
+        ecdfs = closeup.ecdfs(level or closeup.level, step, generator)
+        has_band |= ecdfs.band is not None
+        remark = _remark(ecdfs, verdict, row) if closeup.varies else constant_remark(closeup)
+        panels.append(_panel(ecdfs, verdict, verdict.title(row, label, remark), figure.is_guest))
+    meaning = "explained by chance" if prob is None else f"{100 * prob:g}% band of one parameter"
+    legend = [] if verdict.has_few_groups else [entry("the furthest out, named above", MAIN)]
+    legend += verdict.group_legend() + [entry(meaning, PALE, 9)] * has_band
+    return figure.draw_parameters(fit.draws, rows, panels, verdict.surroundings(legend))
 
 
-def _panel(
-    label: str,
-    limits: Any,
-    curves: np.ndarray,
-    names: list[str],
-    n_kept: int,
-    undefined: str | None,
-) -> Panel:
-    z, lower, upper = (limits[name].values for name in ("z", "lower", "upper"))
-    if undefined:
-        curves = np.full_like(curves, np.nan)
-    excess = np.maximum(lower - curves, curves - upper)[:, 1:-1].max(axis=1)
-    worst_first = np.argsort(-excess, kind="stable")
-    named = np.arange(len(curves)) if len(curves) <= len(_COLOURS) else worst_first[:_WORST_NAMED]
-    n_outside = int((excess > 0).sum())
-    finding = {0: "inside the band", 1: f"chain {names[worst_first[0]]} leaves the band"}.get(
-        n_outside, f"{n_outside} chains leave the band"
-    )
-    title = f"{label}\n{undefined or finding}"
-    xlabel = f"Fractional rank ({n_kept:,} draws per chain)"
-    low, high = padded([lower - z, upper - z, *(curves - z)])
-    others = np.delete(curves, named, axis=0) - z
-    panel = {
-        "band": band(z, lower - z, upper - z),
-        "others": line(broken(others * 0 + z), broken(others), GUIDE, width=0.6, alpha=0.6),
-    }
-    entries = [("chain:", "B1")]
-    for number, (chain, colour) in enumerate(zip(named, _COLOURS, strict=False)):
-        panel[f"ecdf:{number}"] = line(z, curves[chain] - z, colour, width=1.2)
-        entries.append((names[chain], colour))
-    panel |= key(entries, (0, 1), high + 0.06 * (high - low))
-    ylim = (low, high + 0.14 * (high - low))
-    return panel | frame(title, xlabel, "ECDF − uniform", padded(z, 0.02), ylim)
+def _remark(ecdfs: Ecdfs, verdict: Verdict, row: int) -> str:
+    noun = verdict.comparison.noun
+    if ecdfs.band is None:
+        return f"the {noun}s mix too slowly for a band"
+    outside = np.flatnonzero(ecdfs.is_outside.any(axis=1)).tolist()
+    if len(outside) == 1:
+        return f"{noun} {verdict.group_name(outside[0])} leaves the band"
+    if len(outside):
+        return f"{len(outside):,} {noun}s leave the band"
+    # Beside a fault of another kind, this would read as an all-clear.
+    return "" if verdict.is_flagged[row] else "inside the band"
+
+
+def _panel(ecdfs: Ecdfs, verdict: Verdict, title: Mark, lacks_legend: bool) -> Panel:
+    z, differences = ecdfs.z, ecdfs.curves - ecdfs.z
+    _, lower, upper = ecdfs.band or (z,) * 3
+    low, high = padded([lower - z, upper - z, *differences])
+    panel = {"band": band(z, lower - z, upper - z, alpha=0.2)}
+    named = furthest = np.arange(len(differences))
+    if not verdict.has_few_groups:
+        furthest = ecdfs.furthest_first[:_MOST_LINES]
+        named, others = furthest[:_WORST_NAMED], differences[furthest[_WORST_NAMED:]]
+        panel["others"] = line(broken(others * 0 + z), broken(others), GUIDE, width=0.5, alpha=0.5)
+    entries = [(f"{verdict.comparison.noun}:", "B1")]
+    for number, (group, colour) in enumerate(zip(named, CHAIN_COLOURS, strict=False)):
+        panel[f"ecdf:{number}"] = line(z, differences[group], colour, width=1.3)
+        entries.append((verdict.group_name(int(group), max(32 // len(named), 6)), colour))
+    groups, cuts = np.nonzero(ecdfs.is_outside[furthest])
+    if len(cuts):
+        panel["outside"] = points(z[cuts], differences[furthest][groups, cuts], ALARM, size=8)
+    if lacks_legend or not verdict.has_few_groups:
+        panel |= key(entries, (0, 1), high + 0.06 * (high - low))
+        high += 0.14 * (high - low)
+    xlabel = "Fractional rank among all draws"
+    return panel | frame(title, xlabel, "ECDF − uniform", padded(z, 0.02), (low, high))

@@ -3,31 +3,29 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-import xarray as xr
 from arviz_plots import PlotCollection
 
 from .._checks import check_choice
-from .._core.rhat import chains_of
-from .._data.draws import SAMPLE_DIMS, Coords, Names
+from .._data.draws import Coords, FitLike, Names, Superchains
+from .._data.fit import read_fit
 from .._docs import documented
-from ..convergence.population import population_local_rhat
-from ..convergence.univariate import local_rhat
+from ..convergence.diagnose import examine
+from ._faults import CHANCE, FAULT_VISUALS, fault_legend
 from ._figure import Figure
-from ._marks import ALARM, MAIN, SECOND, Panel, frame, guide, has_far_tails, line, padded, points
-from ._sources import comparable_draws, flat_rhat_inf, threshold_for, why_undefined
-
-_MOST_STEPS = 2000
+from ._marks import GUIDE, MAIN, SECOND, entry, has_far_tails
+from ._rhat_curve import rhat_panel
+from ._verdict import Threshold, Verdict, comparable, constant_remark, fixed_threshold
 
 
 @documented
 def plot_local_rhat(
-    data: Any,
+    data: FitLike,
     *,
     axis: str = "auto",
     split: bool = False,
-    threshold: float | None = None,
+    threshold: Threshold = None,
     population: Sequence[Any] | None = None,
+    superchain_ids: Superchains = None,
     group: str = "posterior",
     var_names: Names = None,
     filter_vars: str | None = None,
@@ -39,23 +37,31 @@ def plot_local_rhat(
     plot_collection: PlotCollection | None = None,
     **pc_kwargs: Any,
 ) -> PlotCollection:
-    """Plot R-hat(x) for each parameter, with its peak and the threshold.
+    """Plot R-hat(x) for each parameter, against the threshold that its draws warrant.
 
-    The visuals are ``curve``, ``population``, ``threshold``, ``peak``, ``title``, ``xlabel``,
-    ``ylabel`` and ``caption``.
+    Each title gives the verdict of `diagnose`. Of more than 12 parameters, the worst are shown.
+    Marks show the values at which draws are scarce, a chain is stuck, or the sampler diverged.
+    Infinity is drawn at the top of a panel.
+
+    The visuals are ``band``, ``threshold``, ``curve``, ``outside``, ``population``, ``peak``,
+    ``peak_label``, ``scarce``, ``stuck``, ``disputed``, ``divergences``, ``key``, ``title``,
+    ``xlabel``, ``ylabel`` and ``caption``.
 
     Parameters
     ----------
     {data}
     axis : {"auto", "x", "quantile"}
-        What runs along the horizontal axis. ``"auto"`` takes the value, or the quantile where
-        far tails would hide the curve.
+        What runs along the horizontal axis. ``"auto"`` takes the value, or for all panels the
+        quantile if far tails would hide a curve.
     split : bool, default False
         Halve each chain first.
-    threshold : float, optional
-        By default `rhat_inf_threshold` for this number of chains.
+    threshold : float or "paper", optional
+        By default a curve that allows for the autocorrelation at each quantile and for the number
+        of parameters: a converged fit crosses it in about 1% of runs. ``"paper"`` is
+        `rhat_inf_threshold` for this number of chains.
     population : sequence, optional
         One distribution per chain, as in `population_local_rhat`, whose curve is added.
+    {superchain_ids}
     {selection}
     {figure}
 
@@ -68,69 +74,29 @@ def plot_local_rhat(
     >>> plot = alr.plot_local_rhat(az.load_arviz_data("centered_eight"), var_names=["mu", "tau"])
     """
     check_choice("axis", axis, ("auto", "x", "quantile"))
-    figure = Figure(backend, labeller, visuals, plot_collection, pc_kwargs)
-    draws = comparable_draws(data, group, var_names, filter_vars, coords, sample_dims, split)
-    chains = chains_of(*draws.core_shape, split)
-    meaning = "the given threshold"
-    if threshold is None:
-        meaning = "the paper's threshold. A lower peak can still be significant: see diagnose"
-    threshold = threshold_for(chains.n_chains, threshold)
-    peaks = flat_rhat_inf(draws, split)
-    rows = figure.worst(peaks)
+    optional = ("band", "population", "key", *FAULT_VISUALS)
+    figure = Figure(backend, labeller, visuals, plot_collection, pc_kwargs, optional, sample_dims)
+    fit = read_fit(data, group, var_names, filter_vars, coords, sample_dims, superchain_ids)
+    verdict = Verdict(figure, examine(comparable(fit, split)))
+    n_groups = len(verdict.comparison.labels) * (1 + bool(split))
+    fixed = None if threshold is None else fixed_threshold(threshold, n_groups)
+    rows = verdict.panel_rows()
+    closeups = verdict.closeups(rows, split)
+    by_quantile = axis == "quantile" or (
+        axis == "auto" and any(one.varies and has_far_tails(one.curve.x) for one in closeups)
+    )
     panels = []
-    for label, values in zip(figure.labels(draws, rows), draws.values_of(rows), strict=True):
-        curve = local_rhat(xr.DataArray(values, dims=SAMPLE_DIMS), split=split)
-        ascending = np.sort(values.ravel()[~chains.dropped]).astype(float)
-        panels.append(_panel(label, ascending, curve, axis, threshold, population))
-    caption = f"Local R-hat shows where the chains disagree. Dashed: {meaning}."
-    caption += " Orange: the population curve." * (population is not None)
-    caption += " Infinity is drawn at the top of a panel." * bool(np.isinf(peaks).any())
-    return figure.draw_parameters(draws, rows, panels, caption)
+    for row, label, closeup in zip(rows, verdict.labels(rows), closeups, strict=True):
+        title = verdict.title(row, label, constant_remark(closeup))
+        panels.append(rhat_panel(closeup, title, by_quantile, fixed, population))
 
-
-def _panel(
-    label: str,
-    ascending: np.ndarray,
-    curve: xr.DataArray,
-    axis: str,
-    threshold: float,
-    population: Sequence[Any] | None,
-) -> Panel:
-    rhat = curve.values
-    undefined = np.isnan(rhat[0])
-    peak = int(rhat.argmax())
-    by_quantile = axis == "quantile" or (axis == "auto" and (undefined or has_far_tails(ascending)))
-    along = curve["quantile"].values if by_quantile else ascending
-    xlim = padded([0, 1] if by_quantile else along, 0.03)
-    along = along.clip(*xlim)
-    shown = _outline(rhat)
-    expected = np.full(len(shown), np.nan)
+    legend = [entry(f"disagreement between {verdict.comparison.noun}s", MAIN)]
+    if fixed is None:
+        legend += [CHANCE]
+    else:
+        whose = "the paper's" if threshold == "paper" else "given"
+        legend += [entry(f"{whose} threshold, {fixed:.3f}", GUIDE, 1, linestyle="C1")]
     if population is not None:
-        expected = population_local_rhat(population, ascending[shown])
-    heights = np.concatenate([rhat, expected, [threshold]])
-    top = 1 + 1.1 * max(heights[np.isfinite(heights)].max() - 1, 1e-3)
-    if np.isinf(rhat).any():
-        top = max(top, 1 + 5 * (threshold - 1))
-    # The curve keeps each value up to the next draw.
-    steps = np.append(np.repeat(along[shown], 2)[1:], along[-1])
-    colour = ALARM if rhat[peak] > threshold else MAIN
-    finding = f"peak {rhat[peak]:.3f} at {ascending[peak]:.4g}, threshold {threshold:.3f}"
-    title = f"{label}\n{why_undefined(ascending) if undefined else finding}"
-    xlabel = "Quantile of x" if by_quantile else "x"
-    return {
-        "threshold": guide(xlim, threshold),
-        "curve": line(steps, np.repeat(np.minimum(rhat[shown], top), 2), MAIN),
-        "population": line(along[shown], np.minimum(expected, top), SECOND),
-        "peak": points(along[peak], min(rhat[peak], top), colour, size=36),
-    } | frame(title, xlabel, "Local R-hat", xlim, padded([1, top], 0.04))
-
-
-def _outline(rhat: np.ndarray) -> np.ndarray:
-    """Choose the draws to show: of a long curve, each stretch's first, lowest and highest."""
-    if len(rhat) <= 4 * _MOST_STEPS:
-        return np.arange(len(rhat))
-    length = -(-len(rhat) // _MOST_STEPS)
-    stretches = np.pad(rhat, (0, -len(rhat) % length), "edge").reshape(-1, length)
-    starts = np.arange(0, len(rhat), length)
-    extremes = [starts, starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)]
-    return np.unique(np.concatenate([*extremes, [len(rhat) - 1]]))
+        legend += [entry("population curve", SECOND)]
+    legend += fault_legend(panels)
+    return figure.draw_parameters(fit.draws, rows, panels, verdict.surroundings(legend))

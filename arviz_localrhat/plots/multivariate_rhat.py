@@ -4,17 +4,20 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from arviz_plots import PlotCollection
 from matplotlib.ticker import MaxNLocator
 
 from .._checks import listing
-from .._data.draws import Coords, Names
+from .._data.draws import SAMPLE_DIMS, Coords, FitLike, Names, Superchains
+from .._data.fit import read_fit
 from .._docs import documented
+from ..convergence.diagnose import examine
 from ..convergence.joint_request import Direction, given_direction
 from ..convergence.multivariate import multivariate_local_rhat
-from ._figure import Figure
-from ._marks import Mark, Panel, band, frame, points, text
-from ._sources import comparable_draws
+from ._figure import Figure, Grid
+from ._marks import Mark, Panel, band, frame, points, text, value_labels
+from ._verdict import Verdict, comparable
 
 _COLOURS = ("#fbf3d5", "#fbd98e", "#f7a952", "#ea6f36", "#c43a2f", "#7f1a2b")
 _CELLS = 60
@@ -23,9 +26,10 @@ _TICKS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
 @documented
 def plot_multivariate_rhat(
-    data: Any,
+    data: FitLike,
     *,
     direction: Direction = "all",
+    superchain_ids: Superchains = None,
     group: str = "posterior",
     var_names: Names = None,
     filter_vars: str | None = None,
@@ -39,13 +43,15 @@ def plot_multivariate_rhat(
 ) -> PlotCollection:
     """Plot `multivariate_local_rhat` over the plane of two scalars, one panel per direction.
 
-    Both axes are spaced by quantile and labelled by value. The visuals are ``surface``, ``peak``,
-    ``key``, ``title``, ``xlabel``, ``ylabel`` and ``caption``.
+    Both axes are spaced by quantile and labelled by value. The caption gives the verdict of
+    `diagnose`, which tests the pair jointly. The visuals are ``surface``, ``peak``, ``key``,
+    ``title``, ``xlabel``, ``ylabel`` and ``caption``.
 
     Parameters
     ----------
     {data}
     direction : "all" or pair of {"<=", ">="}, default "all"
+    {superchain_ids}
     {selection}
     {figure}
 
@@ -59,13 +65,16 @@ def plot_multivariate_rhat(
     >>> plot = alr.plot_multivariate_rhat(fit, var_names=["mu", "tau"])
     """
     figure = Figure(backend, labeller, visuals, plot_collection, pc_kwargs)
-    draws = comparable_draws(data, group, var_names, filter_vars, coords, sample_dims)
+    fit = read_fit(data, group, var_names, filter_vars, coords, sample_dims, superchain_ids)
+    draws = comparable(fit).draws
     if draws.n_parameters != 2:
         raise ValueError(
             f"Select exactly two scalars with var_names and coords; got {draws.n_parameters:,}: "
             f"{listing(draws.labels(range(min(draws.n_parameters, 100))), 5)}."
         )
-    pair = [values.astype(float) for values in draws.values_of([0, 1])]
+    verdict, rows = Verdict(figure, examine(fit)), np.arange(2)
+    closeups = verdict.closeups(rows)
+    pair = [closeup.grouped.astype(float) for closeup in closeups]
     centres = (np.arange(_CELLS) + 0.5) / _CELLS
     axes = [np.quantile(values, centres, method="lower") for values in pair]
     if np.isnan(axes).any() or all(values.min() == values.max() for values in pair):
@@ -75,24 +84,25 @@ def plot_multivariate_rhat(
     grid = np.stack(np.meshgrid(*axes), axis=-1)
     every = isinstance(direction, str) and direction == "all"
     directions = [("<=", "<="), (">=", "<=")] if every else [direction]
-    dims = list(map(str, draws.core_dims))
+    joint = xr.DataArray(np.stack(pair, axis=-1), dims=(*SAMPLE_DIMS, "scalar"))
     surfaces = np.array(
-        [
-            multivariate_local_rhat(draws.dataset, grid, direction=senses, sample_dims=dims)
-            for senses in directions
-        ]
+        [multivariate_local_rhat(joint, grid, direction=senses) for senses in directions]
     )
-    # The scale always reaches 1.02, so that the noise of a good fit stays pale.
-    highest = (
-        np.quantile(surfaces[np.isfinite(surfaces)], 0.999) if np.isfinite(surfaces).any() else 1
-    )
+    # The scale reaches 1.02, and for a good fit far enough beyond chance to keep its noise pale.
+    chance = np.fmin.reduce([closeup.threshold(np.array(0.5)) for closeup in closeups])
+    least = 1.02 if verdict.errors else max(1 + 3 * (chance - 1), 1.02)
+    finite = surfaces[np.isfinite(surfaces)]
+    highest = max(np.quantile(finite, 0.999) if finite.size else 1, min(least, 2))
     locator = MaxNLocator(len(_COLOURS), steps=[1, 2, 4, 5, 10])
-    step = np.diff(locator.tick_values(0, max(highest - 1, 0.02))[:2])
+    step = np.diff(locator.tick_values(0, highest - 1)[:2])
     edges = 1 + step * np.arange(len(_COLOURS))
 
-    labels = figure.labels(draws, [0, 1])
+    labels = [
+        f"{label}: {words}"
+        for label, words in zip(verdict.labels(rows), verdict.words, strict=False)
+    ]
     ticks = {
-        name: Mark(name, (_TICKS, _tick_labels(values)), {})
+        name: Mark(name, (_TICKS, value_labels(np.quantile(values, _TICKS, method="lower"))), {})
         for name, values in zip(("xticks", "yticks"), pair, strict=True)
     }
     panels = []
@@ -109,11 +119,11 @@ def plot_multivariate_rhat(
             | frame(title, labels[0], labels[1], (0, 1), (0, 1.14))
             | ticks
         )
-    caption = (
-        "Darker: the chains disagree more on the share of draws in the quadrant at that point. "
-        "The strip gives each colour's lowest R-hat; multivariate_rhat_inf_test judges the peak."
+    reading = (
+        f"Darker: the {verdict.comparison.noun}s disagree more on the share of draws in the "
+        "quadrant at that point. The strip gives each colour's lowest R-hat."
     )
-    return figure.draw(panels, caption, size=(480, 470))
+    return figure.draw(panels, verdict.surroundings((), reading), grid=Grid((480, 470)))
 
 
 def _levels(surface: np.ndarray, edges: np.ndarray) -> Panel:
@@ -131,12 +141,3 @@ def _levels(surface: np.ndarray, edges: np.ndarray) -> Panel:
         panel[f"surface:{level}"] = band(x, np.repeat(bottom, 4), high, colour, 1)
         panel[f"key:{level}"] = text((level + 0.5) / len(edges), 1.1, f"{edge:.4g}")
     return panel
-
-
-def _tick_labels(values: np.ndarray) -> list[str]:
-    ticks = np.quantile(values, _TICKS, method="lower")
-    for digits in range(3, 17):
-        labels = [f"{tick:.{digits}g}" for tick in ticks]
-        if len(set(labels)) == len(set(ticks)):
-            break
-    return labels

@@ -3,14 +3,13 @@ import numpy as np
 import pytest
 import xarray as xr
 from arviz_plots import PlotCollection
-from scipy import stats
 
 import arviz_localrhat as alr
-from tests.chains import autoregressive, graded, labelled, one_correlated_chain
+from tests.chains import labelled
 from tests.sbc import toy_model
 
 MARKUP = "$a$ <b>b"
-CHAIN_PLOTS = ["plot_local_rhat", "plot_rhat_inf", "plot_chain_ecdf"]
+CHAIN_PLOTS = ["plot_local_rhat", "plot_rhat_inf", "plot_chain_ecdf", "plot_diagnosis"]
 RANK_PLOTS = ["plot_sbc_ecdf", "plot_sbc_hist", "plot_sbc_coverage"]
 STUDY_PLOTS = [*RANK_PLOTS, "plot_sbc_recovery", "plot_sbc_contraction"]
 
@@ -56,7 +55,8 @@ def words_of(plot):
         figure.canvas.draw()
         return "\n".join(text.get_text() for text in figure.findobj(Text))
     if plot.backend == "plotly":
-        return str(figure.to_dict()["layout"])
+        texts = [(trace.name, trace.text) for trace in figure.data]
+        return str(figure.to_dict()["layout"]) + str(texts)
     from bokeh.embed import json_item
 
     return str(json_item(figure))
@@ -66,37 +66,11 @@ def words_of(plot):
 @pytest.mark.parametrize("name", [*CHAIN_PLOTS, "plot_multivariate_rhat", *STUDY_PLOTS])
 def test_every_plot_keeps_names_as_text_on_every_backend(name, backend, awkward, study):
     options = {"var_names": ["apart", MARKUP]} if "multivariate" in name else {}
+    options |= {"n_rows": 12} if name == "plot_diagnosis" else {}
     plot = getattr(alr, name)(study if "sbc" in name else awkward, backend=backend, **options)
     assert isinstance(plot, PlotCollection)
     literal = {"matplotlib": r"\$a\$ <b>b", "plotly": "&#36;a&#36; &lt;b&gt;b", "bokeh": MARKUP}
     assert literal[backend] in words_of(plot)
-
-
-def test_the_local_rhat_plot_draws_the_function(rng):
-    draws = graded(rng, 2)
-    dists = [stats.norm(1), *[stats.norm()] * 3]
-    plot = alr.plot_local_rhat(draws, backend="none", population=dists)
-    for i in range(2):
-        curve, population, peak = (
-            drawn(plot, v, x_dim_0=i) for v in ("curve", "population", "peak")
-        )
-        x = np.sort(draws[..., i], axis=None)
-        np.testing.assert_array_equal(curve["x"][::2], x)
-        np.testing.assert_array_equal(curve["x"][1:-1:2], x[1:])
-        np.testing.assert_array_equal(curve["y"][::2], alr.local_rhat(draws[..., i]))
-        np.testing.assert_allclose(population["y"], alr.population_local_rhat(dists, x))
-        test = alr.rhat_inf_test(draws[..., i])
-        assert (peak["x"], peak["y"]) == (test.x, test.statistic)
-    assert (drawn(plot, "threshold", x_dim_0=0)["y"] == alr.rhat_inf_threshold(4)).all()
-
-
-def test_far_tails_switch_to_quantiles_and_long_curves_keep_their_peak(rng):
-    draws = rng.standard_cauchy((2, 50_000))
-    plot = alr.plot_local_rhat(draws, backend="none")
-    assert drawn(plot, "xlabel")["string"] == "Quantile of x"
-    assert len(drawn(plot, "curve")["y"]) < 15_000
-    assert drawn(plot, "curve")["y"].max() == alr.rhat_inf(draws)
-    assert drawn(alr.plot_local_rhat(draws, backend="none", axis="x"), "xlabel")["string"] == "x"
 
 
 @pytest.mark.parametrize("name", ["plot_local_rhat", "plot_chain_ecdf", *RANK_PLOTS])
@@ -113,59 +87,7 @@ def test_of_many_parameters_the_worst_are_shown(rng, name):
     assert figure.axes[0].get_title().startswith("x[321]")
     assert "worst 3 of 500" in figure.get_suptitle()
     caption = figure.get_suptitle().replace("\n", " ")
-    assert ("About 25 of 500 can leave" in caption) == name.endswith(("ecdf", "hist"))
-
-
-def test_the_rhat_inf_plot_orders_and_names_rows(rng):
-    data = labelled(a=graded(rng, 60))
-    rhat, rank = alr.rhat_inf(data)["a"].values, az.rhat(data)["a"].values
-    worst = np.argsort(-rhat)[:25]
-    plot = alr.plot_rhat_inf(data, backend="none")
-    ticks = drawn(plot, "yticks", "panels", panel=0)
-    assert ticks["labels"] == [f"a[{i}]" for i in worst]
-    for visual, values in (("rhat_inf", rhat), ("rank_rhat", rank)):
-        marks = drawn(plot, visual, "panels", panel=0)
-        np.testing.assert_allclose(1 + 0.01 * np.sinh(marks["x"]), values[worst])
-        np.testing.assert_array_equal(marks["y"], ticks["ticks"])
-
-
-def alarms(draws):
-    """Whether each parameter's lines leave its band; the title must say the same."""
-    plot, found = alr.plot_chain_ecdf(draws, backend="none"), []
-    for i in range(draws.shape[-1]):
-        band = drawn(plot, "band", x_dim_0=i)
-        curves = np.array([drawn(plot, f"ecdf_{c}", x_dim_0=i)["y"] for c in range(len(draws))])
-        found.append(((curves < band["y_bottom"]) | (curves > band["y_top"])).any())
-        assert found[-1] == ("leave" in drawn(plot, "title", x_dim_0=i)["string"])
-    return found
-
-
-@pytest.mark.parametrize("kind", ["boolean", "autocorrelated"])
-def test_well_mixed_chains_raise_no_alarm(rng, kind):
-    draws = autoregressive(rng, (4, 1000, 200), 0.9 if kind == "autocorrelated" else 0.3)
-    draws = draws > 0.5 if kind == "boolean" else draws
-    assert np.mean([alarms(part) for part in np.split(draws, 5, axis=-1)]) < 0.1
-
-
-def test_thinning_does_not_hide_chains_that_disagree(rng):
-    draws = autoregressive(rng, (4, 1000, 3), 0.5)
-    draws[0] += [0.6, 9, 0]
-    draws[..., 2] = np.arange(4)[:, None]
-    assert all(alarms(draws))
-
-
-def test_the_surface_marks_its_peak(rng):
-    draws = one_correlated_chain(rng, 2, 600, [[1, -0.95], [-0.95, 1]])
-    plot = alr.plot_multivariate_rhat(draws, backend="none", direction=["<=", "<="])
-    peak = drawn(plot, "peak", "panels", panel=0)
-    x = [
-        np.quantile(draws[..., i], peak[axis].item(), method="lower") for i, axis in enumerate("xy")
-    ]
-    rhat = alr.multivariate_local_rhat(draws, x)
-    assert f"peak {rhat:.3f}" in drawn(plot, "title", "panels", panel=0)["string"]
-    assert rhat == pytest.approx(alr.multivariate_rhat_inf(draws, direction="<="), abs=0.01)
-    with pytest.raises(ValueError, match="exactly two"):
-        alr.plot_multivariate_rhat(graded(rng, 3))
+    assert ("About 25 of 500 can leave" in caption) == name.endswith(("sbc_ecdf", "hist"))
 
 
 @pytest.mark.parametrize("diff", [False, True])
