@@ -168,7 +168,7 @@ def _measure(draws: Draws, functions: list[BatchFunction], progressbar: bool) ->
     if not draws.n_chains * draws.n_draws:
         return columns | dict.fromkeys(("varies", "has_nan"), np.zeros(draws.n_parameters, bool))
     with parameter_progress(draws, "Checking", progressbar):
-        return columns | measure(draws, [_degenerate, *functions], effort=4)
+        return columns | measure(draws, [_degenerate, *functions], effort=2)
 
 
 def _degenerate(batch: Batch) -> Columns:
