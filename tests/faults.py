@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from tests.chains import autoregressive, without_lowest
+from tests.chains import CONVERGED, autoregressive, without_lowest
 
 
 class Planting(NamedTuple):
@@ -119,3 +119,18 @@ def faulty_run(rng, name, n_parameters=100, n_draws=None, factor=None):
     plant(Planting(rng, draws[..., row], rng.integers(n_chains), factor or rng.uniform(1, 1.25)))
     draws[..., row] = SHAPES[rng.integers(len(SHAPES))](draws[..., row])
     return draws, row
+
+
+def reasons(report):
+    """The reasons for which a report fails a fit."""
+    findings = report.findings
+    return set(findings["reason"][findings["severity"] == "error"])
+
+
+#: Converged runs of every kind.
+SOUND = CONVERGED | {
+    "rare events, 1% and 0.1%": lambda rng, shape: (
+        rng.random(shape) < rng.choice([1e-2, 1e-3], shape[2:])
+    ),
+    "log-normal AR(0.5)": lambda rng, shape: np.exp(3 * autoregressive(rng, shape, 0.5)),
+}

@@ -8,7 +8,7 @@ import numpy as np
 _MOST_BLOCKS = 10
 _MOST_DEALT = 100_000_000
 _USUAL_SHORTEST_BLOCK = 40
-_TOLERATED_BIAS, _LARGEST_BIAS = 0.03, 0.2
+_TOLERATED_BIAS, _LARGEST_BIAS = 0.03, 0.15
 _LARGEST_GAP_SHARE = 0.4
 
 
@@ -39,7 +39,10 @@ class Dealings(NamedTuple):
 
     def holds_level(self, within_chains: np.ndarray) -> np.ndarray:
         """Whether the largest gap is enough for this autocorrelation within chains."""
-        return self._bias(within_chains) * within_chains**self._largest_gap <= _LARGEST_BIAS
+        # Less two standard errors, so that independent draws are always tested.
+        error = (1 - within_chains**2) / math.sqrt(len(self.block_of))
+        rho = np.maximum(within_chains - 2 * error, 0)
+        return self._bias(rho) * rho**self._largest_gap <= _LARGEST_BIAS
 
     def _bias(self, rho: np.ndarray) -> np.ndarray:
         return self.exposure * 2 * rho / (1 - rho**2)

@@ -39,7 +39,7 @@ def block_test(batch: Batch, dealings: Dealings) -> BlockTest:
     return BlockTest(pvalue, np.where(is_tested, scores[:, 0], np.nan), top_score)
 
 
-def family_pvalue(score: np.ndarray, pvalue: np.ndarray, *, top_score: np.ndarray) -> np.ndarray:
+def family_pvalue(score: np.ndarray, pvalue: np.ndarray, top_score: np.ndarray) -> np.ndarray:
     """Return the share of dealings whose top score is as high (Westfall and Young, single step)."""
     n_lower = np.searchsorted(np.sort(top_score), score - 1e-8)
     return np.maximum((len(top_score) - n_lower) / len(top_score), pvalue)

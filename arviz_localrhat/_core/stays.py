@@ -61,7 +61,8 @@ def stays(batch: Batch) -> Stays:
     nats, low, high = np.zeros((3, *shape))
     places, is_narrow = np.zeros((*shape, 3), np.int64), np.zeros(shape, np.bool_)
     values = batch.floats.reshape(batch.values.shape)
-    _scan_stays(levels(batch), values, batch.ordering.index, starts(batch).length, nats, places)
+    rows, index = np.flatnonzero(batch.ordering.varies()), batch.ordering.index
+    _scan_stays(rows, levels(batch), values, index, starts(batch).length, nats, places)
     _describe(values, places, low, high, is_narrow)
     nats /= overstatement(batch)[:, None]
     return Stays(nats, places[..., 0], places[..., 1], places[..., 2], low, high, is_narrow)
@@ -157,6 +158,7 @@ def _scan_starts(
 
 @kernel
 def _scan_stays(
+    rows: np.ndarray,
     levels: np.ndarray,
     values: np.ndarray,
     index: np.ndarray,
@@ -165,12 +167,12 @@ def _scan_stays(
     places: np.ndarray,
 ) -> None:
     """Search every grid. Ranks suit skewed draws, but they spread a long stay over many levels."""
-    n_parameters, n_chains, n_draws = levels.shape
+    _, n_chains, n_draws = levels.shape
     size = n_chains * n_draws
     by_value = np.empty((n_chains, n_draws), np.uint8)
     words = np.zeros((n_chains, n_draws // 8 + 1), np.uint64)
     longest = np.empty((N_LEVELS // 8 + 1, 2, 3), np.int64)
-    for row in range(n_parameters):
+    for row in rows:
         pooled, codes = values[row].reshape(-1), by_value.reshape(-1)
         bottom, top = pooled[index[row, size // 20]], pooled[index[row, size - 1 - size // 20]]
         scale = 192 / (top - bottom)

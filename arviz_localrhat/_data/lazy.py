@@ -63,14 +63,21 @@ class _Reader:
         return values
 
 
-def map_values(function: Callable[..., np.ndarray], *arrays: Any, dtype: Any, **whole: Any) -> Any:
-    """Apply an elementwise function, lazily if any input is. It gets the `whole` ones uncut."""
-    if not any(map(is_lazy, (*arrays, *whole.values()))):
-        return function(*arrays, **whole)
+def map_values(
+    function: Callable[..., np.ndarray], *arrays: Any, dtype: Any, whole: Any = None
+) -> Any:
+    """Apply an elementwise function, lazily if any input is. It gets a `whole` vector last."""
+    vectors = () if whole is None else (whole,)
+    if not any(map(is_lazy, (*arrays, *vectors))):
+        return function(*arrays, *vectors)
     import dask.array
 
-    meta = np.empty((0,) * np.ndim(arrays[0]), dtype)
-    return dask.array.map_blocks(function, *map(dask.array.asarray, arrays), meta=meta, **whole)
+    # As a keyword, the vector would get a graph of its own, and be computed again for each use.
+    axes = tuple(range(np.ndim(arrays[0])))
+    indexed = [(array, axes) for array in arrays] + [(vector, (-1,)) for vector in vectors]
+    arguments = [part for values, index in indexed for part in (dask.array.asarray(values), index)]
+    meta = np.empty((0,) * len(axes), dtype)
+    return dask.array.blockwise(function, axes, *arguments, concatenate=True, meta=meta)
 
 
 def compute(nested: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Seed, check_count, counted, listing, warn
+from .._checks import Seed, check_count, warn
 from .._core.batch import Batch, Columns
 from .._core.dealing import Dealings
 from .._core.permutation import block_test, family_pvalue
@@ -115,29 +115,30 @@ def _test(
 ) -> dict[str, Field]:
     dealings = comparison.deal(n_permutations, rng)
     function = functools.partial(_test_batch, comparison=comparison, dealings=dealings)
-    fields = apply(draws, function, maxima=["top_score"], effort=8)
-    top = np.full(n_permutations + 1, -np.inf)
-    for scores in fields["top_score"].values():
-        top = (
-            np.maximum(top, scores.max(axis=tuple(range(scores.ndim - 1)))) if scores.size else top
-        )
+    fields = apply(draws, function, maxima=["top_score", "is_untested"], effort=8)
+    top = _largest(fields["top_score"], np.full(n_permutations + 1, -np.inf))
+    # Lazy data warns when it is computed.
+    is_untested = _largest(fields["is_untested"], np.zeros(1, bool))
+    top = map_values(_warning_once, top, dtype=float, whole=is_untested)
     fields["pvalue_adjusted"] = {
-        name: map_values(family_pvalue, score, fields["pvalue"][name], dtype=float, top_score=top)
+        name: map_values(family_pvalue, score, fields["pvalue"][name], dtype=float, whole=top)
         for name, score in fields["score"].items()
     }
-    if not draws.is_lazy:
-        _warn_of_untested(draws, draws.flatten(fields["is_untested"]))
     return fields
 
 
-def _warn_of_untested(draws: Draws, is_untested: np.ndarray) -> None:
-    if count := int(is_untested.sum()):
-        names = listing(draws.labels(np.flatnonzero(is_untested)[:3]), quote=False)
-        names += ", …" if count > 3 else ""
-        warn(
-            f"The p-values of {counted(count, 'parameter')} ({names}) are NaN: "
-            f"{TOO_SHORT}. Pass superchain_ids, or run longer chains."
-        )
+def _largest(field: Field, initial: np.ndarray) -> Any:
+    """Reduce a field of maxima to one vector."""
+    for values in field.values():
+        if values.size:
+            initial = np.maximum(initial, values.max(axis=tuple(range(values.ndim - 1))))
+    return initial
+
+
+def _warning_once(top_score: np.ndarray, is_untested: np.ndarray) -> np.ndarray:
+    if is_untested.any():
+        warn(f"Some p-values are NaN: {TOO_SHORT}. Pass superchain_ids, or run longer chains.")
+    return top_score
 
 
 def check_permutations(n_permutations: int) -> int:
@@ -148,7 +149,7 @@ def check_permutations(n_permutations: int) -> int:
 def _test_batch(batch: Batch, *, comparison: Comparison, dealings: Dealings) -> Columns:
     test = block_test(batch, dealings)
     is_untested = batch.ordering.varies() & np.isnan(test.pvalue)
-    return comparison.peak(batch) | test._asdict() | {"is_untested": is_untested}
+    return comparison.peak(batch) | test._asdict() | {"is_untested": is_untested.any(keepdims=True)}
 
 
 def _chain_labels(labels: np.ndarray, positions: Field) -> Field:

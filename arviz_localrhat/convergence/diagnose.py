@@ -82,11 +82,6 @@ def diagnose(
     >>> "low_ess" in report.flagged.loc["tau", "reason"]
     True
     """
-    if check_level("alpha", alpha) < _SMALLEST_ALPHA:
-        raise ValueError(f"alpha must be at least {_SMALLEST_ALPHA}; got {alpha!r}.")
-    if not isinstance(min_ess, numbers.Real) or not 0 <= float(min_ess) < math.inf:
-        raise ValueError(f"min_ess must be a finite number, at least 0; got {min_ess!r}.")
-    max_divergences = check_count("max_divergences", max_divergences, 0)
     fit = read_fit(data, group, var_names, filter_vars, coords, sample_dims, superchain_ids)
     return examine(
         fit,
@@ -149,6 +144,11 @@ def examine(
     progressbar: bool = True,
 ) -> Examination:
     """Run the checks, and measure the `extra` columns in the same pass."""
+    if check_level("alpha", alpha) < _SMALLEST_ALPHA:
+        raise ValueError(f"alpha must be at least {_SMALLEST_ALPHA}; got {alpha!r}.")
+    if not isinstance(min_ess, numbers.Real) or not 0 <= float(min_ess) < math.inf:
+        raise ValueError(f"min_ess must be a finite number, at least 0; got {min_ess!r}.")
+    max_divergences = check_count("max_divergences", max_divergences, 0)
     draws = fit.with_log_density()
     comparison = Comparison.of(draws, fit.superchains)
     if draws.n_chains > _MOST_CHAINS:

@@ -1,5 +1,6 @@
 import dataclasses
 
+import dask
 import numpy as np
 import pytest
 import xarray as xr
@@ -115,3 +116,32 @@ def test_too_many_chains_for_the_permutations():
     draws = xr.DataArray(np.broadcast_to(0.0, (10_000, 50)), dims=["chain", "draw"])
     with pytest.raises(ValueError, match="10,000 chains allow at most 5,000 permutations"):
         alr.rhat_inf_test(draws, n_permutations=9999)
+
+
+@pytest.mark.parametrize("kind", ["AR(0.8)", "Metropolis"])
+def test_no_pvalue_is_given_where_the_level_fails(rng, kind):
+    slow = CONVERGED[kind](rng, (256, 30, 3))
+    data = labelled(slow=slow, quick=rng.normal(size=(256, 30, 2)))
+    for source in (data, data.chunk(slow_dim_0=1)):
+        with pytest.warns(UserWarning, match="too short") as caught:
+            (result,) = dask.compute(alr.rhat_inf_test(source, n_permutations=19))
+        assert len(caught) == 1
+        for pvalues in (result.pvalue, result.pvalue_adjusted):
+            assert pvalues["slow"].isnull().all()
+            assert pvalues["quick"].notnull().all()
+        xr.testing.assert_equal(result.statistic, alr.rhat_inf(data))
+    with pytest.warns(UserWarning, match="too short"):
+        joint = alr.multivariate_rhat_inf_test(data, var_names="slow", max_points=20)
+    assert np.isnan(joint.pvalue)
+    assert joint.statistic > 1
+
+
+def test_superchains_are_compared_with_whole_chains_as_units(rng):
+    ids = rng.permutation(np.repeat(list("pqrs"), 32))
+    draws = autoregressive(rng, (128, 12, 1000), 0.95)
+    draws[ids == "r", :, 0] += 2
+    result = alr.rhat_inf_test(draws, superchain_ids=ids, n_permutations=199)
+    joined = np.stack([draws[ids == name, :, 0].ravel() for name in "pqrs"])
+    assert result.statistic[0] == pytest.approx(definitions.rhat_inf(joined))
+    assert (result.chain[0], result.pvalue[0]) == ("r", 0.005)
+    assert 0.03 <= np.mean(result.pvalue[1:] <= 0.05) <= 0.07

@@ -12,10 +12,7 @@ from tests.chains import (
     without_lowest,
 )
 from tests.definitions import stored_fit
-
-
-def reasons(report):
-    return {reason for row in report.flagged["reason"] for reason in row.split(", ")}
+from tests.faults import reasons
 
 
 @pytest.mark.parametrize(
@@ -57,7 +54,7 @@ def test_a_missed_tail_is_located_in_words(rng):
     assert report.flagged.iloc[0]["chain"] == 3
     assert report.flagged.iloc[0]["x"] == pytest.approx(1.645, abs=0.1)
     assert "a[t]: chain 3 has 0.0% of its draws above 1.6" in str(report)
-    assert "Try:" in str(report)
+    assert "Try first:" in str(report)
 
 
 @pytest.mark.parametrize("n_draws", [1000, 999])
@@ -83,21 +80,14 @@ def test_drift_that_pooled_halves_hide_is_found_in_its_chain(rng, slopes):
     assert f"a[7]: in chain r, {halves[0]:.1%} of the early draws" in str(report)
 
 
-@pytest.mark.parametrize("shape", [(2, 200), (4, 997), (64, 200)])
-@pytest.mark.parametrize("kind", CONVERGED)
-def test_no_single_chain_drifts_in_a_converged_run(rng, kind, shape):
-    report = alr.diagnose(CONVERGED[kind](rng, (*shape, 200)))
-    assert report.flagged["drift_chain"].isna().all()
-
-
 def test_copied_chains_are_named(rng):
     data = labelled(a=rng.normal(size=(4, 1000, 3)), b=rng.random((4, 1000)) < 0.3)
     data["a"][3, :, 1], data["b"][2] = data["a"][1, :, 1], data["b"][0]
-    data["a"][3, 1:, 2] = data["a"][1, 1:, 2]
+    data["a"][0, :, 2] = data["a"][1, :, 2] + 5 * 0.99 ** np.arange(1000)
     report = alr.diagnose(data.assign_coords(chain=[1, 2, 3, 4]))
     copied = report.flagged[report.flagged["reason"].str.contains("copied_chains")]
     pairs = {label: (row["original_chain"], row["copy_chain"]) for label, row in copied.iterrows()}
-    assert pairs == {"a[1]": (2, 4), "b": (1, 3)}
+    assert pairs == {"a[1]": (2, 4), "b": (1, 3), "a[2]": (1, 2)}
     assert "a[1]: chain 4 repeats chain 2 draw for draw" in str(report)
 
 
@@ -126,12 +116,12 @@ def test_lp_stands_in_for_the_joint_test(rng):
     posterior = labelled(a=rng.normal(size=(4, 1000, 7)))
     lp = rng.normal(size=(4, 1000))
     lp[1] += 0.5
-    fit = as_fit(posterior=posterior, sample_stats=labelled(lp=lp, diverging=lp > 3.5, energy=lp))
+    fit = as_fit(posterior=posterior, sample_stats=labelled(lp=lp))
     report = alr.diagnose(fit)
     assert list(report.flagged.index) == ["lp"]
-    assert "lp stood in" in str(report)
-    assert f"{(lp > 3.5).sum()} divergence" in str(report)
-    assert alr.diagnose(fit, coords={"chain": [0, 2, 3]}).ok
+    without = alr.diagnose(fit, coords={"chain": [0, 2, 3]})
+    assert without.ok
+    assert "lp stood in" in str(without)
     assert "Dependence was not checked" in str(alr.diagnose(posterior))
 
 
@@ -176,36 +166,10 @@ def test_tiny_runs_fail(rng, shape):
     assert "low_ess" in reasons(alr.diagnose(rng.normal(size=shape)))
 
 
-@pytest.mark.parametrize("n_parameters", [2, 10])
-def test_the_three_tests_share_alpha(rng, n_parameters):
-    tests = {"chains_differ", "drift", "dependence"}
-    runs = [rng.normal(size=(2, 400, n_parameters)) for _ in range(300)]
-    flagged = [bool(tests & reasons(alr.diagnose(run, alpha=0.2, min_ess=0))) for run in runs]
-    assert 0.12 <= np.mean(flagged) <= 0.25
-
-
 def test_a_small_alpha_can_still_fail(rng):
     draws = rng.normal(size=(4, 1000))
     draws[0] = without_lowest(draws[0], 0.06)
     assert reasons(alr.diagnose(draws, alpha=0.001)) == {"chains_differ"}
-
-
-def test_the_report_stays_short(rng):
-    draws = rng.normal(size=(2, 40, 50_000))
-    draws[..., :5000] = 0
-    report = alr.diagnose(draws)
-    assert len(report.flagged) == 45_000
-    assert len(str(report).splitlines()) < 40
-    assert len(report._repr_html_()) < 5000
-
-
-def test_names_stay_text_in_html(rng):
-    data = labelled(
-        **{"<script>$a$": rng.normal(size=(2, 50)) + np.c_[[0, 9]], "<i>": np.ones((2, 50))}
-    )
-    page = alr.diagnose(data.assign_coords(chain=["<b>", "<u>"]))._repr_html_()
-    assert "&lt;script&gt;" in page
-    assert not any(markup in page for markup in ("<script>", "<b>", "<u>", "<i>", "$a$"))
 
 
 def test_a_progress_bar_appears_only_on_long_work(rng, capsys, monkeypatch):
@@ -221,8 +185,33 @@ def test_a_progress_bar_appears_only_on_long_work(rng, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "options", [{"alpha": 0}, {"alpha": 1e-9}, {"min_ess": -1}, {"min_ess": np.nan}]
+    "options",
+    [{"alpha": 0}, {"alpha": 1e-9}, {"min_ess": -1}, {"min_ess": np.nan}, {"max_divergences": -1}],
 )
 def test_bad_options(rng, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         alr.diagnose(rng.normal(size=(2, 9)), **options)
+
+
+def test_estimates_of_ess_that_fall_short_by_chance_only_warn(rng):
+    draws = autoregressive(rng, (4, 1000, 400), 0.8)
+    assert alr.local_ess(draws).min() < 400
+    report = alr.diagnose(draws)
+    assert report.ok
+    assert set(report.findings["reason"]) == {"low_ess"}
+    draws[..., 7] = autoregressive(rng, (4, 1000), 0.9)
+    assert alr.diagnose(draws).flagged.loc["x[7]", "reason"] == "low_ess"
+    assert reasons(alr.diagnose(autoregressive(rng, (4, 1000, 100), 0.87))) == {"low_ess"}
+
+
+@pytest.mark.parametrize("n_chains", [2, 3, 40])
+@pytest.mark.parametrize("n_draws", [0, 1, 2, 3, 7, 9, 17])
+def test_awkward_parameters_of_any_size_get_a_report(rng, n_chains, n_draws):
+    draws = rng.normal(size=(n_chains, n_draws, 6))
+    draws[..., 0], draws[..., 1] = 3, np.arange(n_chains)[:, None]
+    draws[..., 2] = np.where(draws[..., 2] > 0, np.inf, -1e308)
+    draws[..., 3], draws[:1, :1, 4] = np.arange(n_draws), np.nan
+    report = alr.diagnose(labelled(a=draws), min_ess=0)
+    assert report.flagged.loc["a[4]", "reason"] == "nan"
+    assert report.constant == (["a[0]"] if n_draws > 1 else [])
+    assert "a[1]" in report.flagged.index

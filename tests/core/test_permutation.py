@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from arviz_localrhat._core.dealing import autocorrelation, deal_to_chains, deal_to_halves
+from arviz_localrhat._core.dealing import autocorrelation, deal_to_chains, deal_to_superchains
 from arviz_localrhat._core.ordering import doubled_midranks, order_draws
 from arviz_localrhat._core.orthants import rank_coordinates, scan_orthants
 from arviz_localrhat._core.permutation import dealt_rhat_squared
@@ -18,7 +18,12 @@ def dealt(draws, dealings, number, length):
     return np.stack([pooled[kept & (group == g)] for g in range(dealings.n_groups)])
 
 
-@pytest.mark.parametrize("deal", [deal_to_chains, deal_to_halves])
+def deal_to_pairs(n_chains, n_draws, n_permutations, rng):
+    superchains = np.arange(n_chains) % (n_chains if n_chains % 2 else max(n_chains // 2, 2))
+    return deal_to_superchains(superchains, n_draws, n_permutations, rng)
+
+
+@pytest.mark.parametrize("deal", [deal_to_chains, deal_to_pairs])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_dealing_equals_the_definition(rng, shape, deal):
     draws = rng.normal(size=(3, *shape))
@@ -44,9 +49,6 @@ def test_blocks_are_equal_contiguous_and_observed_first(rng, shape):
     assert (np.arange(len(blocks)) == dealings.block_of[blocks].T).all()
     assert np.count_nonzero(~kept) < len(blocks)
     assert (dealt(order, dealings, 0, dealings.length).T // shape[1] == np.arange(shape[0])).all()
-    halves = deal_to_halves(*shape, 5, rng)
-    early, late = dealt(order, halves, 0, halves.length) % shape[1]
-    assert early.max() < shape[1] / 2 <= late.min() + 0.5
 
 
 def test_gaps_follow_the_autocorrelation(rng):

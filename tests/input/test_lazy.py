@@ -48,6 +48,18 @@ def test_the_test_does_not_depend_on_the_chunks(data, chunks):
         xr.testing.assert_equal(getattr(result, name), expected)
 
 
+def test_all_fields_of_the_test_come_from_one_pass(data):
+    reads = []
+
+    def read(chunk):
+        reads.append(chunk.size)
+        return chunk
+
+    lazy = data.chunk().map(lambda v: v.copy(data=v.data.map_blocks(read, meta=v.data._meta)))
+    dask.compute(alr.rhat_inf_test(lazy))
+    assert sum(reads) == data["a"].size + data["b"].size
+
+
 def test_lazy_and_eager_variables_form_one_family(data):
     found = alr.rhat_inf_test(data.assign(a=data["a"].chunk(a_dim_0=2))).pvalue_adjusted
     xr.testing.assert_equal(found.compute(), alr.rhat_inf_test(data).pvalue_adjusted)

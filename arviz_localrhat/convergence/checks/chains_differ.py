@@ -110,6 +110,8 @@ def _judge(case: Case, level: float) -> list[Finding]:
     one = n_contrasts * special.erfc(np.sqrt(columns["one_group"] / 2)) / _ONE_GROUP
     every = special.fdtrc(n_groups - 1, columns["df"][:, None], columns["all_groups"]) / _ALL_GROUPS
     pvalue = np.minimum(case.n_tested * np.fmin(one, every).min(axis=1), 1)
+    # Chains that each hold a value of their own have no scatter to be judged by.
+    pvalue[columns["never_moves"] & (not case.comparison.is_nested)] = 0
     columns["pvalue"] = pvalue = np.where(columns["varies"] & ~columns["is_short"], pvalue, np.nan)
     columns["differs"] = pvalue <= level
     columns["in_modes"] = in_modes(case)
