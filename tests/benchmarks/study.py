@@ -1,4 +1,4 @@
-"""Seeded studies of false alarms and power. Each cell is the share of runs flagged at 5%."""
+"""Seeded studies of the permutation tests. Each cell is the share of runs flagged at 5%."""
 
 import arviz as az
 import numpy as np
@@ -14,7 +14,7 @@ from tests.chains import (
     without_lowest,
 )
 
-HEADER = ("rank R-hat > 1.01", "paper's threshold", "block test", "`diagnose`")
+HEADER = ("rank R-hat > 1.01", "paper's threshold", "block test")
 
 
 def last_differs(usual, last):
@@ -98,7 +98,6 @@ def flags_of(data):
         az.rhat(data)["a"] > 1.01,
         test.statistic["a"] > alr.rhat_inf_threshold(data.sizes["chain"]),
         test.pvalue["a"] <= 0.05,
-        [not alr.diagnose(run).ok for run in np.moveaxis(data["a"].values, -1, 0)],
     )
 
 
@@ -116,28 +115,6 @@ def long_run_rows(n_runs=2000):
     yield "4 × 1000 draws", *HEADER
     for name, sample in LONG_RUNS.items():
         yield name, *map(percent, flags_of(labelled(a=sample(rng, (4, 1000, n_runs)))))
-
-
-def missed_tail_rows(n_runs=300):
-    rng = np.random.default_rng(5)
-    yield "One chain misses a 5% tail, in 1 of 200 parameters", "`rhat_inf_test`", "`diagnose`"
-    for name, rho, odd in [
-        ("Independent", 0, False),
-        ("With awkward neighbours", 0, True),
-        ("AR(0.3)", 0.3, False),
-    ]:
-        tested, diagnosed = [], []
-        for _ in range(n_runs):
-            draws = autoregressive(rng, (4, 1000, 200), rho)
-            draws[2, :, 50] = without_lowest(draws[2, :, 50])
-            if odd:
-                draws[..., 0], draws[0, 0, 1], draws[..., 2] = 1, np.nan, np.arange(4)[:, None]
-                draws[..., 3:23] = draws[..., 3:23] > 3
-            test = alr.rhat_inf_test(draws)
-            named = test.chain[50] == 2 and test.quantile[50] < 0.1
-            tested.append(named and test.pvalue_adjusted[50] <= 0.05)
-            diagnosed.append(named and "x[50]" in alr.diagnose(draws).flagged.index)
-        yield name, percent(tested), percent(diagnosed)
 
 
 def runs_of(sample, rng, shape, n_parameters, n_runs):
@@ -178,20 +155,13 @@ def chain_count_rows(n_runs=4000):
         )
         yield (
             "{} × {}".format(*shape),
-            *(percent(test.pvalue["a"].values <= 0.05, 1) for test in tests),
+            *(level_of(test.pvalue["a"].values) for test in tests),
         )
 
 
-def single_chain_rows(n_runs=1000):
-    rng = np.random.default_rng(10)
-    yield "Drift found in a single chain, 10 parameters", *CONVERGED
-    for shape in [(2, 200), (4, 1000), (64, 200)]:
-        cells = []
-        for sample in CONVERGED.values():
-            runs = runs_of(sample, rng, shape, 10, n_runs)
-            chains = (alr.diagnose(run).flagged["drift_chain"] for run in runs)
-            cells.append(percent([chain.notna().any() for chain in chains], 1))
-        yield "{} × {}".format(*shape), *cells
+def level_of(pvalues):
+    given = pvalues[~np.isnan(pvalues)]
+    return percent(given <= 0.05, 1) if 2 * len(given) > len(pvalues) else "NaN"
 
 
 def correlation_rows(n_runs=500):
