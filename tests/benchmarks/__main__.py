@@ -18,6 +18,7 @@ from tests.benchmarks import (
     study,
     summaries,
     targets,
+    verdicts,
 )
 
 SECTIONS = {
@@ -29,10 +30,12 @@ SECTIONS = {
     "summary": [summaries.rows, summaries.scale_rows],
     "store": [memory.store_rows],
     "samplers": [samplers.runner_rows],
-    "power": [study.example_rows, study.long_run_rows, study.missed_tail_rows],
-    "level": [study.family_rows, study.chain_count_rows, study.single_chain_rows],
+    "faults": [verdicts.power_rows],
+    "false-alarms": [verdicts.parameter_count_rows, verdicts.chain_count_rows],
+    "power": [study.example_rows, study.long_run_rows],
+    "level": [study.family_rows, study.chain_count_rows],
     "dependence": [study.correlation_rows, study.wishart_rows],
-    "real-fits": [samplers.real_fit_rows],
+    "real-fits": [verdicts.real_fit_rows],
     "sbc": [sbc_study.level_rows, sbc_study.power_rows, sbc_study.eight_schools_rows],
     "sbc-runner": [sbc_study.runner_rows],
 }

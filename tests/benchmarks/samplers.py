@@ -6,13 +6,8 @@ import subprocess
 import sys
 import tempfile
 
-import arviz as az
-import numpy as np
-
-import arviz_localrhat as alr
-from tests.benchmarks.study import HEADER, percent
 from tests.benchmarks.timing import duration, ratio
-from tests.examples import ROOT, load_example
+from tests.examples import ROOT
 
 N_SIMS, N_SIMUK_SIMS = 200, 5
 # For each sampler: its title, the target and the aim.
@@ -52,21 +47,3 @@ def runner_rows():
         their_first, their_later = timed_study("simuk", sampler, N_SIMUK_SIMS)
         ours, theirs = first + (N_SIMS - 1) * later, their_first + (N_SIMS - 1) * their_later
         yield title, *map(duration, (ours, first, later, theirs)), ratio(theirs / ours), *goals
-
-
-def real_fit_rows(n_runs=100):
-    models = load_example("paper_models")
-    yield "NUTS, 4 × 1000, any parameter", *HEADER
-    for name, model in models.UNIVARIATE.items():
-        flags = []
-        for fit in models.replicate(model, n_runs):
-            test = alr.rhat_inf_test(fit)
-            flags.append(
-                [
-                    max(rhat.max() for rhat in az.rhat(fit).values()) > 1.01,
-                    max(rhat.max() for rhat in test.statistic.values()) > alr.rhat_inf_threshold(4),
-                    min(pvalue.min() for pvalue in test.pvalue_adjusted.values()) <= 0.05,
-                    not alr.diagnose(fit).ok,
-                ]
-            )
-        yield name, *map(percent, np.transpose(flags))

@@ -6,6 +6,7 @@ import numpy as np
 import arviz_localrhat as alr
 from tests.benchmarks.study import percent, runs_of
 from tests.chains import as_fit, labelled
+from tests.examples import load_example
 from tests.faults import FAULTS, SOUND, faulty_run
 
 
@@ -19,7 +20,13 @@ def arviz_flags(draws):
 
 def power_rows(n_runs=400):
     rng = np.random.default_rng(11)
-    yield "Fault in 1 of 100 parameters", "`az.diagnose`", "`diagnose`", "Varied: `az.diagnose`", "Varied: `diagnose`"
+    yield (
+        "Fault in 1 of 100 parameters",
+        "`az.diagnose`",
+        "`diagnose`",
+        "Varied: `az.diagnose`",
+        "Varied: `diagnose`",
+    )
     for name in FAULTS:
         cells = []
         for options in ({"n_draws": 1000, "factor": 1}, {}):
@@ -60,3 +67,19 @@ def chain_count_rows(n_runs=500):
         reports = (alr.diagnose(run, superchain_ids=ids, progressbar=False) for run in runs)
         nested.append(percent([not report.ok for report in reports], 1))
     yield "AR(0.8), in 8 superchains", "", "", *nested
+
+
+def real_fit_rows(n_runs=100):
+    models = load_example("paper_models")
+    yield "NUTS, 4 × 1000", "rank R-hat > 1.01", "`az.diagnose`", "block test", "`diagnose`"
+    for name, model in models.UNIVARIATE.items():
+        flags = [
+            (
+                max(rhat.max() for rhat in az.rhat(fit).values()) > 1.01,
+                az.diagnose(as_fit(posterior=fit), show_diagnostics=False),
+                min(p.min() for p in alr.rhat_inf_test(fit).pvalue_adjusted.values()) <= 0.05,
+                not alr.diagnose(fit).ok,
+            )
+            for fit in models.replicate(model, n_runs)
+        ]
+        yield name, *map(percent, np.transpose(flags))

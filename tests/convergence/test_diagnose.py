@@ -4,7 +4,6 @@ import pytest
 import arviz_localrhat as alr
 from arviz_localrhat import _progress
 from tests.chains import (
-    CONVERGED,
     as_fit,
     autoregressive,
     labelled,
