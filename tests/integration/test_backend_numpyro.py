@@ -134,6 +134,14 @@ def test_the_log_likelihood_follows_masks_and_sums_over_enumerated_sites():
     assert float(truth["log_lik"]) == pytest.approx(expected, rel=1e-5)
 
 
+def test_data_clipped_to_the_end_of_its_range_does_not_fail_a_right_model():
+    def model(y):
+        sample("y", dist.Beta(1, sample("b", dist.LogNormal(-2.5, 1))), obs=y)
+
+    calibration = alr.sbc.from_numpyro(model, model_args=(np.full(2, 0.5),), **SHORT)
+    assert_passes(calibration.run(300, rng=1))
+
+
 def test_a_scanned_series_is_simulated_from_its_own_past():
     from numpyro.contrib.control_flow import scan
 

@@ -88,6 +88,14 @@ def test_draws_outside_the_models_support_are_drawn_again(pm):
     assert_follows(simulations(alr.sbc.from_pymc(model))[0]["scale"], stats.halfnorm)
 
 
+def test_data_rounded_to_the_end_of_its_range_is_drawn_again(pm):
+    with pm.Model() as model:
+        pm.Beta("y", 1, pm.Uniform("b", 0, 0.2), observed=[0.5, 0.5])
+    truth, data = simulations(alr.sbc.from_pymc(model))
+    assert data["y"].max() < np.nextafter(1, 0)
+    assert np.isfinite(truth["log_lik"]).all()
+
+
 def test_a_transform_that_rules_nothing_out_is_accepted(pm):
     with pm.Model() as model:
         softplus = pm.distributions.transforms.log_exp_m1
@@ -146,6 +154,11 @@ def overflow(pm):
     pm.Normal("y", observed=X)
 
 
+def rounded(pm):
+    pm.Normal("y", observed=X)
+    pm.Beta("culprit", 1, pm.Uniform("b", 0, 0.01), observed=np.full(6, 0.5))
+
+
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
@@ -160,6 +173,7 @@ def overflow(pm):
         (minibatch, "total_size"),
         (broadcast, r"\(6, 1\)"),
         (overflow, "too large"),
+        (rounded, "range of the floats"),
     ],
 )
 def test_what_cannot_be_simulated_is_refused_by_name(pm, build, cause):

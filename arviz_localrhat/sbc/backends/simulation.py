@@ -16,12 +16,13 @@ SimulatorFunction: TypeAlias = Callable[
 ]
 Shapes: TypeAlias = Mapping[str, tuple[int, ...]]
 
-_MOST_TRIES = 200
+_MOST_TRIES = 500
+_TRIALS, _FEWEST_POSSIBLE = 50, 10
 _KEPT_BITS = 40
 
 
 class ImpossibleDraw(Exception):
-    """A draw that overflowed, or that the model gives no density. Its argument is the variable."""
+    """A draw that floats cannot hold, or with invalid parameters. Its argument is the variable."""
 
 
 def refusal(name: str, problem: str, way_out: str) -> ValueError:
@@ -29,22 +30,45 @@ def refusal(name: str, problem: str, way_out: str) -> ValueError:
     return ValueError(f"{name!r} cannot be simulated as it is fitted: {problem}. {way_out}")
 
 
-def draw_possible(draw: Callable[[], Arrays]) -> Arrays:
+def draw_possible(attempt: Callable[[], Arrays]) -> Arrays:
     """Draw until the result is one that the fitted model allows.
 
-    Parameters and data are rejected together. That leaves exactly the joint law that the sampler
-    sees, whose density is zero wherever a scale is negative, say.
+    Parameters and data are rejected together, which keeps the ranks uniform: either the sampler
+    gives those parameters no density, or it is the data alone that decides.
     """
     for _ in range(_MOST_TRIES):
         try:
-            return draw()
+            return attempt()
         except ImpossibleDraw as error:
             last = error
-    raise refusal(
-        last.args[0],
-        f"{_MOST_TRIES} draws in a row overflowed or had invalid parameters",
-        "Check its parameters and narrow their priors, or pass simulator=.",
-    ) from last.__cause__
+    raise _mostly_impossible(last.args[0], _MOST_TRIES, _MOST_TRIES) from last.__cause__
+
+
+def check_often_possible(attempt: Callable[[], Arrays]) -> None:
+    """Refuse a model of which a study would see only a small corner."""
+    culprits = []
+    for tried in range(1, _TRIALS + 1):
+        try:
+            attempt()
+        except ImpossibleDraw as error:
+            culprits.append(error.args[0])
+        if tried - len(culprits) == _FEWEST_POSSIBLE:
+            return
+    raise _mostly_impossible(max(culprits, key=culprits.count), len(culprits), _TRIALS)
+
+
+def _mostly_impossible(name: str, count: int, total: int) -> ValueError:
+    return refusal(
+        name,
+        f"{count:,} of {total:,} draws had invalid parameters or left the range of the floats",
+        "Narrow the priors, pass simulator=, or check around a real fit with posterior=.",
+    )
+
+
+def is_clipped(values: Any) -> Any:
+    """Return where floats sit at the limits to which libraries clip a Beta or Gamma draw."""
+    limits = np.finfo(values.dtype)
+    return ((values > 0) & (values <= limits.tiny)) | ((values >= 1 - limits.eps) & (values < 1))
 
 
 def call_simulator(simulator: SimulatorFunction, rng: np.random.Generator) -> tuple[Arrays, Arrays]:

@@ -14,6 +14,7 @@ from ..posterior import PosteriorTruths
 from ..protocol import LOG_LIK, Arrays
 from ..simulation import (
     ImpossibleDraw,
+    check_often_possible,
     check_present,
     check_shapes,
     choose_ranked,
@@ -52,7 +53,9 @@ class NumPyroBackend:
             self.dims = {n: d for n, d in self._sites.dims.items() if n not in self._sites.missing}
             self.coords: dict[str, Any] = {}
             offered = self._prepare_drawing(simulator, posterior)
-            values = self._draw(np.random.default_rng(0))
+            rng = np.random.default_rng(0)
+            check_often_possible(lambda: self._attempt(self._given_values(rng), rng))
+            values = self._draw(rng)
             self._example = {name: values[name] for name in self._data_names}
             self._traced_fit = jax.jit(self._fit).trace(np.uint32(0), self._example)
             self._prepare_truth(offered, var_names)
@@ -197,17 +200,19 @@ class NumPyroBackend:
             batches.append(jax.device_get(pending))
         return {name: np.concatenate([b[name] for b in batches])[:count] for name in batches[0]}
 
+    def _given_values(self, rng: np.random.Generator) -> Arrays:
+        return self._truths.pick(rng) if self._truths else {}
+
+    def _attempt(self, given: Arrays, rng: np.random.Generator) -> Arrays:
+        values, possible = jax.device_get(self._drawer(_seed(rng), given))
+        for name in self._order:
+            if not possible.get(name, True):
+                raise ImpossibleDraw(name)
+        return given | values
+
     def _draw(self, rng: np.random.Generator) -> Arrays:
-        given = self._truths.pick(rng) if self._truths else {}
-
-        def attempt() -> Arrays:
-            values, possible = jax.device_get(self._drawer(_seed(rng), given))
-            for name in self._order:
-                if not possible.get(name, True):
-                    raise ImpossibleDraw(name)
-            return given | values
-
-        return draw_possible(attempt)
+        given = self._given_values(rng)
+        return draw_possible(lambda: self._attempt(given, rng))
 
     def _fit(self, seed: Any, data: Values) -> tuple[Values, Values]:
         model = self._seeing(data)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpyro
 from numpyro import handlers
 
+from ..simulation import is_clipped
 from .sites import counted, is_factor
 
 Values = dict[str, Any]
@@ -40,13 +41,16 @@ def draw(model: Callable[[], None], given: Values, key: Any) -> tuple[Values, Va
 
 
 def _is_possible(site: dict[str, Any]) -> Any:
-    value, log_density = site["value"], site["fn"].log_prob(site["value"])
-    if jnp.issubdtype(value.dtype, jnp.integer):
-        overflowed = value == jnp.iinfo(value.dtype).max
+    value, log_density = jnp.asarray(site["value"]), site["fn"].log_prob(site["value"])
+    if value.dtype.kind == "i":
+        beyond = value == jnp.iinfo(value.dtype).max
+    elif value.dtype.kind == "f" and site["is_observed"]:
+        beyond = ~jnp.isfinite(value) | is_clipped(value)
     else:
-        overflowed = ~jnp.isfinite(value)
-    possible = ~(overflowed & counted(site["fn"])).any() & ~jnp.isnan(log_density).any()
-    return possible if site["is_observed"] else possible & (log_density > -jnp.inf).all()
+        beyond = ~jnp.isfinite(value)
+    # Data that its own distribution gives no density is a bug, which the study must show.
+    lawful = log_density < jnp.inf if site["is_observed"] else log_density > -jnp.inf
+    return lawful.all() & ~(beyond & counted(site["fn"])).any()
 
 
 def deterministics(model: Callable[[], None], params: Values, names: Collection[str]) -> Values:

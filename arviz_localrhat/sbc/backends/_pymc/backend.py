@@ -12,11 +12,14 @@ from pymc.initial_point import make_initial_point_fn
 from ..posterior import PosteriorTruths
 from ..protocol import LOG_LIK, Arrays
 from ..simulation import (
+    ImpossibleDraw,
     SimulatorFunction,
     call_simulator,
+    check_often_possible,
     check_present,
     check_shapes,
     choose_ranked,
+    draw_possible,
     shapes_of,
     warn_of_no_log_lik,
     without_last_bits,
@@ -61,6 +64,8 @@ class PyMCBackend:
             self._swappable = SwappableModel(model, replicate=posterior is not None)
             self._check_first_draw(first)
             self._prepare_truth(first, var_names, hidden)
+            if self._generator:
+                self._check_often_possible(self._generator, first)
 
     def _shapes(self) -> dict[str, tuple[int, ...]]:
         return shapes_of(make_initial_point_fn(model=self._model, return_transformed=False)(0))
@@ -75,7 +80,8 @@ class PyMCBackend:
                 got = type(source).__name__
                 raise TypeError(f"simulator must be a pymc.Model {allowed}; got {got}.")
             self._generator = None
-            return self._draw(rng)
+            truth, data = call_simulator(source, rng)
+            return truth | data
         offered = [v.name for v in (*source.basic_RVs, *source.deterministics)]
         check_present(offered, self._observed, "the simulator")
         if source is not self._model:
@@ -128,18 +134,38 @@ class PyMCBackend:
         )
         self._ranked += [JOINT] * (JOINT in shapes)
 
-    def _draw(self, rng: np.random.Generator) -> Arrays:
+    def _check_often_possible(self, generator: Generator, first: Arrays) -> None:
+        rng = np.random.default_rng(0)
+        try:
+            check_often_possible(lambda: self._attempt(self._given(rng), rng))
+        except ValueError:
+            generator.check_drawable(first)
+            raise
+
+    def _given(self, rng: np.random.Generator) -> Arrays:
+        return self._truths.pick(rng) if self._truths else {}
+
+    def _attempt(self, given: Arrays, rng: np.random.Generator) -> Arrays:
         if self._generator is None:
             truth, data = call_simulator(self._simulator, rng)
-            return truth | data
-        truth = self._truths.pick(rng) if self._truths else {}
-        return truth | self._generator(truth, rng)
+            return truth | data | self._evaluate(truth | data)
+        values = given | self._generator.attempt(given, rng)
+        values |= self._evaluate(values)
+        # An infinite density, or that less another, means that a draw was rounded to a pole.
+        if self._simulator is None and not values[JOINT] < np.inf:
+            at_pole = (
+                name
+                for name in self._observed
+                if values[name].dtype.kind == "f" and np.isin(values[name], (0, 1)).any()
+            )
+            raise ImpossibleDraw(next(at_pole, self._observed[0]))
+        return values
 
     def simulate(self, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
         """Return the true values to rank, and the data."""
+        given = self._given(rng)
         with self._drawing:
-            values = self._draw(rng)
-            values |= self._evaluate(values)
+            values = draw_possible(lambda: self._attempt(given, rng))
         if JOINT in values:
             # A simulator's truth may be one that the model rules out.
             values[JOINT] = np.where(np.isnan(values[JOINT]), -np.inf, values[JOINT])

@@ -14,12 +14,13 @@ from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.graph import graph_replace
 
 from ..protocol import Arrays
-from ..simulation import ImpossibleDraw, draw_possible, refusal, shapes_of
+from ..simulation import ImpossibleDraw, draw_possible, is_clipped, refusal, shapes_of
 from .model import interpreted, random_streams
 
 _OWN_SIMULATOR = "pass simulator=, a model or function that draws what the fit assumes"
 _OR_POSTERIOR = f"{_OWN_SIMULATOR}, or check around a real fit with posterior=."
 _TRANSFORM_TRIALS = 500
+_DRAWING_TRIALS = 30
 
 
 class Generator:
@@ -42,46 +43,50 @@ class Generator:
 
         return draw
 
-    def __call__(self, given: Arrays, rng: np.random.Generator) -> Arrays:
-        """Return one draw."""
-
-        def attempt() -> Arrays:
-            seed = int(rng.integers(2**63))
-            try:
-                values = self._draw(given, seed)
-            except (ValueError, OverflowError, pm.exceptions.TruncationError) as error:
-                raise ImpossibleDraw(self._names[-1]) from error
-            for name, value in values.items():
-                if not np.isfinite(value).all() and self._model[name] in self._model.basic_RVs:
+    def attempt(self, given: Arrays, rng: np.random.Generator) -> Arrays:
+        """Return one draw, or raise `ImpossibleDraw`."""
+        try:
+            values = self._draw(given, int(rng.integers(2**63)))
+        except (ValueError, OverflowError, pm.exceptions.TruncationError) as error:
+            raise ImpossibleDraw(self._names[-1]) from error
+        for name, value in values.items():
+            variable = self._model[name]
+            if variable in self._model.basic_RVs and value.dtype.kind == "f":
+                clipped = variable in self._model.observed_RVs and is_clipped(value).any()
+                if clipped or not np.isfinite(value).all():
                     raise ImpossibleDraw(name)
-            return values
-
-        return draw_possible(attempt)
+        return values
 
     def first_draw(self, given: Arrays) -> Arrays:
         """Return a draw, or refuse the first variable that cannot be drawn."""
+        rng = np.random.default_rng(0)
         try:
-            return self(given, np.random.default_rng(0))
+            return draw_possible(lambda: self.attempt(given, rng))
         except Exception:
-            drawn = [rv for rv in self._model.named_vars.values() if rv in self._model.basic_RVs]
-            for rv in drawn:
-                if rv not in self._inputs:
-                    self._check_drawable(rv, given)
+            self.check_drawable(given)
             raise
 
+    def check_drawable(self, given: Arrays) -> None:
+        """Refuse the first variable whose draws mostly raise. A joint draw does not say which."""
+        for rv in self._model.named_vars.values():
+            if rv in self._model.basic_RVs and rv not in self._inputs:
+                self._check_drawable(rv, given)
+
     def _check_drawable(self, rv: Any, given: Arrays) -> None:
-        for seed in range(20):
+        draw, errors = self._drawer({rv.name: rv}), []
+        for seed in range(_DRAWING_TRIALS):
             try:
-                self._drawer({rv.name: rv})(given, seed)
+                draw(given, seed)
             except Exception as error:
-                cause = error
-            else:
-                return
+                errors.append(error)
+        if 2 * len(errors) <= _DRAWING_TRIALS:
+            return
+        cause = errors[-1]
         kind = getattr(rv.owner.op, "name", None)
         if kind in ("flat", "half_flat"):
             raise refusal(rv.name, "its prior is flat", f"Give it a proper one, {_OR_POSTERIOR}")
         reason = str(cause).partition("\n")[0] or type(cause).__name__
-        way_out = f"Give it a distribution that can be drawn from, or {_OWN_SIMULATOR}."
+        way_out = f"Give it valid parameters and a way to draw, or {_OWN_SIMULATOR}."
         raise refusal(rv.name, f"drawing it fails ({reason})", way_out) from cause
 
     def check_prior(self) -> None:

@@ -78,18 +78,19 @@ class Nutpie:
         except KeyboardInterrupt:
             running.cancel()
             raise
-        shapes = self._compiled.shapes
         return (
-            {name: self._column(draws, name, shapes[name]) for name in self._names},
-            {name: self._column(stats, theirs, ()) for name, theirs in _STATS.items()},
+            {name: self._column(draws, name) for name in self._names},
+            {name: self._column(stats, theirs) for name, theirs in _STATS.items()},
         )
 
-    def _column(self, chains: Sequence[Any], name: str, shape: Sequence[int]) -> np.ndarray:
-        """Return a column of each chain's Arrow table as (chain, draw, *shape), after tuning."""
+    def _column(self, chains: Sequence[Any], name: str) -> np.ndarray:
+        """Return a column of each chain's Arrow table as (chain, draw, ...), after tuning."""
         import pyarrow
 
+        lengths = chains[0].column(name).field.metadata.get(b"shape", b"")
+        shape = [int(length) for length in lengths.split(b",") if length]
         kept = []
         for chain in chains:
             column = pyarrow.array(chain.column(name))[-self._draws :]
-            kept.append((column.flatten() if len(shape) else column).to_numpy(zero_copy_only=False))
+            kept.append((column.flatten() if shape else column).to_numpy(zero_copy_only=False))
         return np.stack(kept).reshape(len(chains), self._draws, *shape)
