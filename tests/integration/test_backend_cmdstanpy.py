@@ -68,7 +68,7 @@ def test_a_right_model_passes_and_a_wrong_one_is_caught(programs, tmp_path, capf
     rates = np.exp(np.tile(again.fit.posterior["level"], 2))
     expected = stats.poisson.logpmf(again.data["y"], rates).sum(axis=-1)
     np.testing.assert_allclose(again.fit.posterior["log_lik"], expected)
-    assert alr.diagnose(again.fit).n_divergences == 0
+    assert not again.fit.sample_stats["diverging"].any()
     wrong = alr.sbc.from_cmdstanpy(programs[0], simulate, data=DATA | {"scale": 0.1}, **SHORT)
     assert_caught(wrong.run(40, rng=1), "mu", "too narrow")
 

@@ -226,6 +226,9 @@ def test_a_fit_is_the_users_own_call():
     n_steps = np.asarray(own.get_extra_fields(True)["num_steps"])
     np.testing.assert_array_equal(fit.sample_stats["tree_depth"], np.where(n_steps > 1, 2, 1))
     np.testing.assert_array_equal(fit.sample_stats["reached_max_treedepth"], n_steps == 3)
+    with jax.enable_x64(True):
+        around = alr.sbc.from_numpyro(normal_mean(), model_args=(-REAL,), posterior=own)
+    assert float(around.simulate(0)[0]["mu"]) in np.asarray(own.get_samples()["mu"])
     with pytest.raises(RuntimeError, match="no valid starting point"):
         calibration.fit({"y": REAL * np.nan}, 1)
 

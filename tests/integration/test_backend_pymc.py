@@ -193,4 +193,5 @@ def test_a_study_resumes_replays_and_says_nothing(serial, tmp_path, capfd, caplo
     assert float(again.truth["mu"]) == float(expected["truth"]["mu"][4])
     mean = float(expected["estimates"]["mu"].sel(sim=4, stat="mean"))
     assert az.summary(again.fit, kind="stats").loc["mu", "mean"] == pytest.approx(mean, abs=0.01)
-    assert alr.diagnose(again.fit).n_divergences == 0
+    assert alr.diagnose(again.fit).n_draws == SHORT["draws"]
+    assert (expected["fits"]["divergences"] == 0).all()

@@ -240,6 +240,13 @@ def test_a_posterior_must_belong_to_the_model(pm):
         alr.sbc.from_pymc(model, posterior=exact_fit(10)).run(21)
 
 
+def test_a_replicate_that_is_drawn_again_gets_a_new_truth(pm):
+    with pm.Model() as model:
+        pm.Poisson("y", pm.HalfFlat("rate"), observed=[1])
+    calibration = alr.sbc.from_pymc(model, posterior={"rate": np.tile([1.0, 1e30], (2, 20))})
+    assert set(simulations(calibration, 20)[0]["rate"]) == {1.0}
+
+
 def test_a_posterior_needs_no_prior_and_is_matched_by_label(pm):
     import xarray as xr
 

@@ -154,7 +154,8 @@ class StanBackend:
             {name: shape for name, shape in shapes.items() if name not in parameters},
             shapes_of(simulated),
         )
-        self._ranked += [LOG_LIK] * (LOG_LIK in shapes)
+        if LOG_LIK in shapes:
+            self._ranked.append(LOG_LIK)
 
     def _prepare_method(self, method: str = "sample", **options: Any) -> None:
         check_choice("method", method, _METHODS)

@@ -1,7 +1,8 @@
 """Truths for posterior SBC: the draws of a fit to the real data."""
 
+import itertools
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,16 +54,27 @@ class PosteriorTruths:
         while math.gcd(self._step, self._count) > 1:
             self._step += 1
 
-    def pick(self, rng: np.random.Generator) -> Arrays:
-        """Return the truth of the simulation that `rng` belongs to."""
+    def picks(self, rng: np.random.Generator) -> Iterator[Arrays]:
+        """Yield the truth of the simulation that `rng` belongs to, and then random ones."""
         seeds = rng.bit_generator.seed_seq
         if isinstance(seeds, np.random.SeedSequence) and seeds.spawn_key:
             # The runner spawns each stream from the study's seed and the simulation's number.
             start = int(np.random.default_rng(seeds.entropy).integers(self._count))
-            index = (start + seeds.spawn_key[0] * self._step) % self._count
-        else:
-            index = int(rng.integers(self._count))
+            yield self._draw((start + seeds.spawn_key[0] * self._step) % self._count)
+        while True:
+            yield self._draw(int(rng.integers(self._count)))
+
+    def _draw(self, index: int) -> Arrays:
         return {name: np.array(values[index]) for name, values in self._draws.items()}
+
+
+def given_values(truths: PosteriorTruths | None, rng: np.random.Generator) -> Iterator[Arrays]:
+    """Yield what each attempt at a simulation starts from.
+
+    Data that is drawn again needs a new truth too, or truths that often give such data would
+    count for too much.
+    """
+    return truths.picks(rng) if truths else itertools.repeat({})
 
 
 def _pooled(

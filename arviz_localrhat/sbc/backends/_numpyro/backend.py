@@ -1,7 +1,6 @@
 """Simulate and fit a NumPyro model."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,15 +9,11 @@ import numpy as np
 import xarray as xr
 from numpyro import handlers
 
-from ..posterior import PosteriorTruths
 from ..protocol import LOG_LIK, Arrays
 from ..simulation import (
-    ImpossibleDraw,
-    check_often_possible,
     check_present,
     check_shapes,
     choose_ranked,
-    draw_possible,
     shapes_of,
     warn_of_no_log_lik,
 )
@@ -27,6 +22,7 @@ from . import programs
 from .programs import Values
 from .samplers import sample
 from .sites import BoundModel, survey
+from .source import Source, jax_seed
 
 # The truth and the draws pass through one program in batches of this size. Equal parameters then
 # give equal derived values to the last bit, which discrete ones need in order to tie.
@@ -34,7 +30,7 @@ _BATCH = 500
 
 
 class NumPyroBackend:
-    """Takes its truths from the model's prior, a simulator or a posterior."""
+    """Compiles one program for the fit, and one for what is derived from parameters."""
 
     def __init__(
         self,
@@ -52,82 +48,34 @@ class NumPyroBackend:
             self._sites = survey(model)
             self.dims = {n: d for n, d in self._sites.dims.items() if n not in self._sites.missing}
             self.coords: dict[str, Any] = {}
-            offered = self._prepare_drawing(simulator, posterior)
-            rng = np.random.default_rng(0)
-            check_often_possible(lambda: self._attempt(self._given_values(rng), rng))
-            values = self._draw(rng)
-            self._example = {name: values[name] for name in self._data_names}
+            if not self._sites.latent:
+                raise ValueError("The model has no latent site to calibrate.")
+            self._source = Source(model, self._sites, simulator, posterior)
+            first = self._source.draw(np.random.default_rng(0))
+            self._example = {name: first[name] for name in self._source.data_names}
             self._traced_fit = jax.jit(self._fit).trace(np.uint32(0), self._example)
-            self._prepare_truth(offered, var_names)
+            self._find_enumerated()
+            self._choose(var_names)
+            self._prepare_log_lik(first)
+        self._deriver = jax.jit(
+            lambda batch, data: jax.lax.map(lambda params: self._derive(params, data), batch)
+        )
 
     def _precision(self) -> contextlib.AbstractContextManager:
         """Compute as the user's process does. A worker starts with JAX's default."""
         home = jax if hasattr(jax, "enable_x64") else jax.experimental
         return home.enable_x64(self._x64)
 
-    def _prepare_drawing(
-        self, simulator: Callable[..., Any] | None, posterior: xr.Dataset | None
-    ) -> dict[str, tuple[int, ...]]:
-        """Set up the source of truths and data, and return the shapes of what it gives."""
-        sites, source, theirs = self._sites, self._model, self._sites
-        if simulator is not None:
-            source = dataclasses.replace(source, function=simulator)
-            theirs = survey(source)
-        faults = sites.model_faults + theirs.model_faults + theirs.data_faults
-        for fault in faults + theirs.prior_faults * (posterior is None):
-            raise fault
-        offered = theirs.latent | theirs.observed
-        self._arguments = []
-        if simulator is not None:
-            offered |= theirs.deterministic
-            self._arguments = self._simulated_arguments(offered) if posterior is None else []
-            check_present(offered, sites.observed, "the simulator")
-            check_shapes(offered, sites.latent | sites.observed, "the simulator")
-        self._data_names = list(dict.fromkeys([*sites.observed, *self._arguments]))
-        if not sites.latent:
-            raise ValueError("The model has no latent site to calibrate.")
-        if not self._data_names:
-            raise ValueError(
-                "The model has no observed site, so there is no data to simulate. Pass the "
-                "arguments of a real fit, observations included, as model_args or model_kwargs."
-            )
-        self._truths = None
-        if posterior is not None:
-            offered = {
-                n: s for n, s in sites.latent.items() if n in posterior or n not in sites.discrete
-            }
-            self._truths = PosteriorTruths(posterior, offered, {}, {})
-            own = [n for n in theirs.latent if n not in (*sites.observed, *theirs.discrete)]
-            check_present(offered, own, "posterior=")
-        self._given = list(offered) if self._truths else []
-        wanted = {*offered, *self._data_names}
-
-        def draw(seed: Any, given: Values) -> tuple[Values, Values]:
-            values, possible = programs.draw(source, given, jax.random.PRNGKey(seed))
-            return {name: values[name] for name in values if name in wanted}, possible
-
-        self._drawer, self._order = jax.jit(draw), theirs.order
-        return offered
-
-    def _simulated_arguments(self, offered: dict[str, tuple[int, ...]]) -> list[str]:
-        """Return the model's arguments that a simulator replaces: a factor can read only those."""
-        sites = self._sites
-        return [
-            name
-            for name, value in self._model.arguments().items()
-            if offered.get(name) == getattr(value, "shape", ())
-            and value is not None
-            and name not in sites.latent
-            and (name not in sites.observed or sites.factors)
-        ]
-
-    def _prepare_truth(
-        self, offered: dict[str, tuple[int, ...]], var_names: str | Sequence[str] | None
-    ) -> None:
-        """Choose what to rank, and set up the function that derives it from parameters."""
-        sites = self._sites
-        self._sampled = [name for name in sites.latent if name in self._traced_fit.out_info[0]]
-        self._enumerated = [name for name in sites.latent if name not in self._sampled]
+    def _find_enumerated(self) -> None:
+        """Tell the sites that the sampler draws from those that it sums over."""
+        sites, offered = self._sites, self._source.offered
+        draws, _ = self._traced_fit.out_info
+        self._sampled = [name for name in sites.latent if name in draws]
+        self._enumerated = [name for name in sites.latent if name not in draws]
+        self._lacking = [name for name in self._sampled if name not in offered]
+        # What runs after an enumerated site may depend on it, and then has no one value.
+        end = min(map(sites.order.index, self._enumerated), default=len(sites.order))
+        self._derivable = [name for name in sites.deterministic if name in sites.order[:end]]
         if self._replicating:
             check_present(offered, self._sampled, "posterior=")
             if extra := [name for name in offered if name in self._enumerated]:
@@ -135,43 +83,45 @@ class NumPyroBackend:
                     f"posterior= has draws of {extra[0]!r}, which this sampler enumerates. Pass "
                     "the kernel= that made the fit."
                 )
-        # What runs after an enumerated site may depend on it, and then has no one value.
-        end = min(map(sites.order.index, self._enumerated), default=len(sites.order))
-        derivable = [name for name in sites.deterministic if name in sites.order[:end]]
-        self._lacking = [name for name in self._sampled if name not in offered]
-        # A deterministic site, such as a centred effect, is all that a simulator may have.
-        derived = [name for name in derivable if name in offered or not self._lacking]
-        parameters = {n: sites.latent[n] for n in self._sampled if n in offered}
-        parameters |= {n: (int(m.sum()),) for n, m in sites.missing.items() if n in parameters}
-        self._ranked = choose_ranked(
-            var_names, parameters, {n: sites.deterministic[n] for n in derived}, sites.observed
-        )
-        self._derived = [name for name in self._ranked if name in derived]
-        self._has_log_lik = bool(sites.observed)
-        self._stand_ins = {}
-        if self._lacking and self._has_log_lik:
-            self._stand_ins = {n: sites.deterministic[n] for n in derivable if n in offered}
-            self._has_log_lik = self._stand_ins_suffice()
-            if not self._has_log_lik:
-                warn_of_no_log_lik(self._lacking)
-        self._deriver = jax.jit(
-            lambda batch, data: jax.lax.map(lambda params: self._derive(params, data), batch)
-        )
 
-    def _stand_ins_suffice(self) -> bool:
-        """Return whether the log-likelihood stays the same whatever the lacking sites hold."""
-        rng = np.random.default_rng(0)
-        values = self._draw(rng)
-        params = {n: values[n] for n in (*self._sampled, *self._stand_ins) if n in values}
-        log_lik = jax.jit(lambda other: self._log_lik(params | other, self._example))
-        results = [log_lik(self._fillers(rng)) for _ in range(5)]
-        return bool(np.isfinite(results[0]) and np.ptp(results) == 0)
+    def _choose(self, var_names: str | Sequence[str] | None) -> None:
+        sites, offered = self._sites, self._source.offered
+        parameters = {name: sites.latent[name] for name in self._sampled if name in offered}
+        for name in parameters.keys() & sites.missing.keys():
+            parameters[name] = (int(sites.missing[name].sum()),)
+        derived = {
+            name: sites.deterministic[name]
+            for name in self._derivable
+            if name in offered or not self._lacking
+        }
+        self._ranked = choose_ranked(var_names, parameters, derived, sites.observed)
+        self._derived = [name for name in self._ranked if name in derived]
+
+    def _prepare_log_lik(self, first: Arrays) -> None:
+        """See whether the truth has a log-likelihood, though the simulator may lack some sites."""
+        self._has_log_lik = bool(self._sites.observed)
+        # A deterministic site, such as a centred effect, can stand in for the sites behind it.
+        self._stand_ins = [name for name in self._derivable if self._lacking and name in first]
+        if not (self._lacking and self._has_log_lik):
+            return
+        params = {name: first[name] for name in (*self._sampled, *self._stand_ins) if name in first}
+        log_lik = jax.jit(lambda fillers: self._log_lik(params | fillers, self._example))
+        results = [log_lik(self._fillers(np.random.default_rng(seed))) for seed in range(5)]
+        self._has_log_lik = bool(np.isfinite(results).all() and np.ptp(results) == 0)
+        if not self._has_log_lik:
+            warn_of_no_log_lik(self._lacking)
 
     def _fillers(self, rng: np.random.Generator) -> Arrays:
-        return {name: rng.random(self._sites.latent[name]) for name in self._lacking}
+        """Return arbitrary values for the sites that the simulator lacks."""
+        sites = self._sites
+        return {
+            name: rng.integers(2, size=shape) if name in sites.discrete else rng.random(shape)
+            for name, shape in sites.latent.items()
+            if name in self._lacking
+        }
 
     def _seeing(self, data: Values) -> Callable[[], None]:
-        model = self._model.with_arguments({name: data[name] for name in self._arguments})
+        model = self._model.with_arguments({name: data[name] for name in self._source.arguments})
         return handlers.condition(model, {name: data[name] for name in self._sites.observed})
 
     def _log_lik(self, params: Values, data: Values) -> Any:
@@ -200,27 +150,14 @@ class NumPyroBackend:
             batches.append(jax.device_get(pending))
         return {name: np.concatenate([b[name] for b in batches])[:count] for name in batches[0]}
 
-    def _given_values(self, rng: np.random.Generator) -> Arrays:
-        return self._truths.pick(rng) if self._truths else {}
-
-    def _attempt(self, given: Arrays, rng: np.random.Generator) -> Arrays:
-        values, possible = jax.device_get(self._drawer(_seed(rng), given))
-        for name in self._order:
-            if not possible.get(name, True):
-                raise ImpossibleDraw(name)
-        return given | values
-
-    def _draw(self, rng: np.random.Generator) -> Arrays:
-        given = self._given_values(rng)
-        return draw_possible(lambda: self._attempt(given, rng))
-
     def _fit(self, seed: Any, data: Values) -> tuple[Values, Values]:
         model = self._seeing(data)
         if self._replicating:
-            replicate, enumerated = model, self._sites.latent.keys() - self._given
+            replicate, given = model, self._source.offered
+            enumerated = self._sites.latent.keys() - given.keys()
             model = programs.with_replicate(
                 self._model,
-                self._given,
+                given,
                 lambda params: programs.log_likelihood(replicate, params, enumerated),
             )
         draws, stats = sample(model, jax.random.PRNGKey(seed), **self._options)
@@ -229,8 +166,8 @@ class NumPyroBackend:
     def simulate(self, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
         """Return the true values to rank, and the data."""
         with self._precision():
-            values = self._draw(rng)
-            data = {name: values[name] for name in self._data_names}
+            values = self._source.draw(rng)
+            data = {name: values[name] for name in self._source.data_names}
             values |= self._fillers(rng)
             params = {name: values[name][None] for name in (*self._sampled, *self._stand_ins)}
             derived = {name: v[0] for name, v in self._derive_all(params, data).items()}
@@ -249,7 +186,7 @@ class NumPyroBackend:
             if self._fitter is None:
                 with COMPILING:
                     self._fitter = self._fitter or self._traced_fit.lower().compile()
-            draws, stats = jax.device_get(self._fitter(_seed(rng), data))
+            draws, stats = jax.device_get(self._fitter(jax_seed(rng), data))
             # Under jit, NumPyro cannot raise this itself.
             if "lp" in stats and not np.isfinite(stats["lp"]).any(axis=1).all():
                 raise RuntimeError("NumPyro found no valid starting point for these data.")
@@ -260,14 +197,9 @@ class NumPyroBackend:
         return self._published(draws, [*self._sampled, *self._derived]), stats
 
     def _published(self, values: Arrays, names: Sequence[str]) -> Arrays:
-        published = {
-            name: np.asarray(values[name]) for name in (*names, *[LOG_LIK] * self._has_log_lik)
-        }
+        names = [*names, LOG_LIK] if self._has_log_lik else names
+        published = {name: np.asarray(values[name]) for name in names}
         for name, missing in self._sites.missing.items():
             if name in published:
                 published[name] = published[name][..., missing]
         return published
-
-
-def _seed(rng: np.random.Generator) -> np.uint32:
-    return np.uint32(rng.integers(2**32))

@@ -162,7 +162,8 @@ def _describe_random(found: Survey, name: str, site: dict[str, Any]) -> None:
             faults.append(refusal(name, problem, "Give both one shape, so that none counts twice."))
     else:
         found.latent[name] = shape
-        found.discrete += [name] * fn.support.is_discrete
+        if fn.support.is_discrete:
+            found.discrete.append(name)
     if any(isinstance(layer, dist.ImproperUniform) for layer in layers(fn)):
         faults.append(refusal(name, "its prior is flat", f"Give it a proper one, {_OR_POSTERIOR}"))
     elif any("Censored" in type(layer).__name__ for layer in layers(fn)):

@@ -9,7 +9,7 @@ import pymc as pm
 import xarray as xr
 from pymc.initial_point import make_initial_point_fn
 
-from ..posterior import PosteriorTruths
+from ..posterior import PosteriorTruths, given_values
 from ..protocol import LOG_LIK, Arrays
 from ..simulation import (
     ImpossibleDraw,
@@ -90,7 +90,7 @@ class PyMCBackend:
             given = [rv.name for rv in source.free_RVs if rv.name not in self._observed]
             check_present(self._free, given, "posterior=")
             self._generator = Generator(source, self._observed, given)
-            truth = self._truths.pick(rng)
+            truth = next(self._truths.picks(rng))
             return truth | self._generator.first_draw(truth)
         names = self._free
         if source is not self._model:
@@ -120,7 +120,8 @@ class PyMCBackend:
         """Choose what to rank, and set up the function that derives it from a draw."""
         known = [name for name in (*self._free, *self._derived) if name in first]
         wanted = [name for name in self._derived if name not in first]
-        wanted += [JOINT] * bool(self._observed)
+        if self._observed:
+            wanted.append(JOINT)
         self._evaluate, missing = self._swappable.evaluator(known, wanted)
         if missing:
             warn_of_no_log_lik(missing)
@@ -132,18 +133,17 @@ class PyMCBackend:
             self._swappable.data_shapes(),
             hidden,
         )
-        self._ranked += [JOINT] * (JOINT in shapes)
+        if JOINT in shapes:
+            self._ranked.append(JOINT)
 
     def _check_often_possible(self, generator: Generator, first: Arrays) -> None:
         rng = np.random.default_rng(0)
+        givens = given_values(self._truths, rng)
         try:
-            check_often_possible(lambda: self._attempt(self._given(rng), rng))
+            check_often_possible(lambda: self._attempt(next(givens), rng))
         except ValueError:
             generator.check_drawable(first)
             raise
-
-    def _given(self, rng: np.random.Generator) -> Arrays:
-        return self._truths.pick(rng) if self._truths else {}
 
     def _attempt(self, given: Arrays, rng: np.random.Generator) -> Arrays:
         if self._generator is None:
@@ -153,19 +153,16 @@ class PyMCBackend:
         values |= self._evaluate(values)
         # An infinite density, or that less another, means that a draw was rounded to a pole.
         if self._simulator is None and not values[JOINT] < np.inf:
-            at_pole = (
-                name
-                for name in self._observed
-                if values[name].dtype.kind == "f" and np.isin(values[name], (0, 1)).any()
-            )
-            raise ImpossibleDraw(next(at_pole, self._observed[0]))
+            floats = [name for name in self._observed if values[name].dtype.kind == "f"]
+            at_pole = [name for name in floats if np.isin(values[name], (0, 1)).any()]
+            raise ImpossibleDraw((at_pole or self._observed)[0])
         return values
 
     def simulate(self, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
         """Return the true values to rank, and the data."""
-        given = self._given(rng)
+        givens = given_values(self._truths, rng)
         with self._drawing:
-            values = draw_possible(lambda: self._attempt(given, rng))
+            values = draw_possible(lambda: self._attempt(next(givens), rng))
         if JOINT in values:
             # A simulator's truth may be one that the model rules out.
             values[JOINT] = np.where(np.isnan(values[JOINT]), -np.inf, values[JOINT])
