@@ -25,7 +25,7 @@ def reusable(
     if checkpoint.seed not in (None, model.seed):
         raise checkpoint.refusal("it was made with another seed (rng)")
     finished = {sim: record for sim, record in checkpoint.records.items() if not record.error}
-    wanted = {sim: record for sim, record in finished.items() if sim < n_sims}
+    wanted = {}
     if checkpoint.records:
         probe = _usual(finished.values()) if finished else next(iter(checkpoint.records.values()))
         simulated = _simulate(model, probe.sim)
@@ -33,11 +33,12 @@ def reusable(
         if finished and not trusted:
             _check_fit(checkpoint, workers, probe, simulated)
         if model.quantities and repeatable:
-            wanted |= _update_quantities(checkpoint, model, wanted.values())
+            # Beyond `n_sims` too, or one name would stand for two quantities in the folder.
+            finished |= _update_quantities(checkpoint, model, finished.values())
         names = list(simulated.record.schema.shapes)
-        for sim, record in wanted.items():
-            _check_variables(checkpoint, record, simulated.record, names)
-            wanted[sim] = record.keep(names)
+        for sim in sorted(sim for sim in finished if sim < n_sims):
+            _check_variables(checkpoint, finished[sim], simulated.record, names)
+            wanted[sim] = finished[sim].keep(names)
     _report(checkpoint, n_sims, len(wanted))
     return wanted
 
@@ -159,9 +160,7 @@ def _with_quantities(
     derived.n_chains, derived.n_draws = saved.n_chains, saved.n_draws
     derived.measure(pairs, stride)
     # A quantity that is unchanged keeps its ranks among all the draws.
-    stale += [
-        name for name in pairs if name not in stale and _differs(derived, saved, name, stride)
-    ]
+    stale = [name for name in pairs if name in stale or _differs(derived, saved, name, stride)]
     return saved.joined(derived.keep(stale)) if stale else saved
 
 

@@ -267,6 +267,13 @@ def test_quantities_come_change_and_go_without_refitting(folder):
     assert list(sbc.from_checkpoint(folder)["ranks"]) == ["mu", "effects"]
 
 
+def test_a_changed_quantity_changes_in_the_whole_folder(folder):
+    sbc.run(simulate, fit, 6, checkpoint=folder, quantities=log_likelihood)
+    sbc.run(simulate, fit, 2, checkpoint=folder, quantities=doubled)
+    expected = sbc.run(simulate, fit, 6, quantities=doubled, rng=5)
+    xr.testing.assert_identical(sbc.from_checkpoint(folder), expected)
+
+
 def test_long_fits_are_thinned_on_disk_and_not_held_in_memory(tmp_path):
     def simulate_wide(rng):
         return {"a": rng.normal(size=100)}, None
