@@ -19,14 +19,19 @@ class Lengths(NamedTuple):
         return self.n_chains * -(-self.n_draws // steps)
 
 
-def typical_times(times: np.ndarray, size: float) -> np.ndarray:
-    """Return each parameter's median time over (sim, parameter, 3) values, or 0 if independent.
+def typical_times(times: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each parameter's median of (sim, parameter, 3) times, and the draws behind it.
 
-    The median must exceed the bias and the noise of the estimate from `size` draws.
+    Short fits understate the time, so they have no say. It is 0 unless it exceeds the bias and
+    the noise of the estimate.
     """
+    size = sizes[0]
+    if (sizes != size).any():
+        long = 2 * sizes[:, 0] >= _usual(sizes[:, 0])
+        times, size = times[long], np.median(sizes[long], axis=0)
     slowest = np.median(times, axis=0).max(axis=-1)
-    noise = 1.25 + (1.5 + 24 / math.sqrt(len(times))) / math.sqrt(size)
-    return np.where(slowest < noise, 0, slowest)
+    noise = 1.25 + (1.5 + 24 / math.sqrt(len(times))) / np.sqrt(size)
+    return np.where(slowest < noise, 0, slowest), size
 
 
 def automatic_steps(measured: Columns, typical: np.ndarray, lengths: Lengths) -> np.ndarray:
@@ -54,5 +59,9 @@ def automatic_steps(measured: Columns, typical: np.ndarray, lengths: Lengths) ->
 
 def common_count(counts: np.ndarray) -> int:
     """Return the draws of the shortest fit, leaving out those under a fifth of the usual."""
-    usual = np.sort(counts, axis=None)[3 * counts.size // 4]
-    return int(counts[5 * counts >= usual].min())
+    return int(counts[5 * counts >= _usual(counts)].min())
+
+
+def _usual(counts: np.ndarray) -> int:
+    """The upper quartile, which neither many short fits nor a few long ones can move."""
+    return int(np.sort(counts, axis=None)[3 * counts.size // 4])

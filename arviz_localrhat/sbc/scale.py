@@ -53,9 +53,8 @@ def choose_thinning(
     if thin == "auto":
         most = int(lengths.left(1).max())
         seen = Lengths(lengths.n_chains, -(-lengths.n_draws // strides))
-        size = float(np.median(seen.left(1)))
-        typical = typical_times(measured["times"], size)
-        _warn_if_slow(typical.max(initial=0), size)
+        typical, size = typical_times(measured["times"], seen.left(1))
+        _warn_if_slow(typical, size)
         steps = strides * automatic_steps(measured, typical, seen)
     else:
         most = common_count(lengths.left(int(thin)))
@@ -90,9 +89,10 @@ def put_on_scale(
     return Scaled(ranks, max_rank, np.where(constant, 0, n_draws))
 
 
-def _warn_if_slow(time: float, size: float) -> None:
-    if time > max(size / _FEW_DRAWS, 5):
-        effective = counted(round(size / time), "effective draw")
+def _warn_if_slow(times: np.ndarray, sizes: np.ndarray) -> None:
+    if (slow := times > np.maximum(sizes / _FEW_DRAWS, 5)).any():
+        fewest = np.min(sizes / np.maximum(times, 1), where=slow, initial=np.inf)
+        effective = counted(round(fewest), "effective draw")
         warn(
             f"The fits mix so slowly that a parameter has about {effective} in each, and its ranks "
             "can show little. Check the fits with diagnose, or run them longer."

@@ -59,6 +59,14 @@ def test_a_short_fit_costs_one_simulation(rng, length, thin):
     assert sbc.summary(ranks)[["n_draws", "verdict"]].values.tolist() == [[100, "too narrow"]]
 
 
+def test_short_fits_do_not_hide_the_autocorrelation_of_long_ones(rng):
+    draws = chains(rng, 300, (1, 400, 20), 0.6)
+    fits = [fit[:, : 400 if sim % 3 == 0 else 3] for sim, fit in enumerate(draws)]
+    ranks = sbc.ranks(rng.normal(size=(300, 20)), fits, rng=0)
+    assert ranks["max_rank"] <= 200
+    assert np.count_nonzero(pvalues(ranks) < 0.05) <= 3
+
+
 def test_a_minority_of_slow_fits_is_thinned_by_itself(rng):
     draws = rng.normal(size=(400, 2, 300, 20))
     draws[:160] = chains(rng, 160, (2, 300, 20), 0.95)
