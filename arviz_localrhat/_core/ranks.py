@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .batch import Batch, Columns, map_batches
-from .ess import autocorrelation_time
 from .threads import run_jobs, slices
 from .ties import as_precise_as, mark_sides, rounding_reach
 
@@ -64,16 +62,14 @@ def count_thinned(truth: np.ndarray, draws: np.ndarray, steps: np.ndarray, most:
     """Like `count_sides`, among every `steps`-th draw for each truth, and among `most` at most."""
     n_chains, n_draws = draws.shape[-2:]
 
-    def count(true: np.ndarray, kept: np.ndarray) -> Sides:
-        return count_sides(true, thin(kept, 1, min(n_chains * kept.shape[-1], most)))
-
     frequency = np.bincount(steps.ravel(), minlength=2)
     usual = max(int(frequency.argmax()), 1)
-    sides = count(truth, draws[..., ::usual])
+    sides = count_sides(truth, _evenly(draws[..., ::usual], most))
     frequency[usual] = 0
     for step in np.flatnonzero(frequency).tolist():
         for rows in _index_chunks(steps == step, n_chains * n_draws // step):
-            sides.below[rows], sides.tied[rows], _ = count(truth[rows], draws[..., ::step][rows])
+            kept = _evenly(draws[..., ::step][rows], most)
+            sides.below[rows], sides.tied[rows], _ = count_sides(truth[rows], kept)
     if draws.size and (usual > 1 or n_chains * n_draws > most):
         sides.has_nan[...] |= np.isnan(draws.min(axis=(-2, -1)))
     return sides
@@ -91,22 +87,13 @@ def spread_ranks(
     return np.minimum(place.astype(np.int64), max_rank)
 
 
-def correlation_times(draws: np.ndarray) -> np.ndarray:
-    """Return (..., 3) autocorrelation times of (..., chain, draw) values."""
-
-    def times(batch: Batch) -> Columns:
-        return {"times": autocorrelation_time(batch.ordering, batch.n_chains)}
-
-    return map_batches(times, draws)["times"]
-
-
-def thin(draws: np.ndarray, step: int, count: int) -> np.ndarray:
-    """Keep every `step`-th draw of each chain, then `count` of those, evenly spaced."""
-    kept = draws[..., ::step]
-    size = kept.shape[-2] * kept.shape[-1]
-    if size == count:
-        return kept
-    return kept[..., *np.divmod(np.arange(count) * size // count, kept.shape[-1])][..., None, :]
+def _evenly(draws: np.ndarray, count: int) -> np.ndarray:
+    """Keep `count` of the (..., chain, draw) values, evenly spaced."""
+    n_chains, n_draws = draws.shape[-2:]
+    if n_chains * n_draws <= count:
+        return draws
+    chain, draw = np.divmod(np.arange(count) * (n_chains * n_draws) // count, n_draws)
+    return draws[..., chain, draw][..., None, :]
 
 
 def count_below(ranks: np.ndarray, cuts: np.ndarray) -> np.ndarray:

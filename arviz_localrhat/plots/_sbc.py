@@ -35,11 +35,6 @@ class Shown:
         values = self.data.values[self.rows]
         return xr.DataArray(values, {"max_rank": self.data.max_rank}, ("panel", "sim"))
 
-    @property
-    def n_tested(self) -> int:
-        """How many parameters, shown or not, are no constants."""
-        return int(np.count_nonzero(self.data.n_draws))
-
     def blanked(self, values: np.ndarray) -> np.ndarray:
         """Return (panel, ...) values with NaN for constants, whose ranks are mere chance."""
         values = np.array(values, float)
@@ -51,6 +46,14 @@ class Shown:
         verdict = self.verdicts[panel]
         finding = "not tested" if verdict == "constant" else finding
         return f"{self.labels[panel]}\n{verdict}\n{finding}"
+
+    def chance_note(self, prob: float) -> str:
+        """End a caption with how many sound parameters may leave their band, if any is likely."""
+        n_tested = np.count_nonzero(self.data.n_draws)
+        expected = n_tested * (1 - prob)
+        if expected < 0.5:
+            return ""
+        return f" About {max(expected, 1):,.0f} of {n_tested:,} can leave the band by chance."
 
     def pvalue_text(self, panel: int) -> str:
         """Format a p-value for a title."""

@@ -12,7 +12,7 @@ from .._data.fit import read_fit
 from .._docs import documented
 from ..convergence.closeup import Ecdfs
 from ..convergence.diagnose import examine
-from ..sbc.ranking import Thin, check_thin
+from ..sbc.scale import Thin, check_thin
 from ._figure import Figure
 from ._marks import (
     ALARM,

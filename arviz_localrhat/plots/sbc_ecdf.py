@@ -13,7 +13,6 @@ from ..sbc import ecdf, ecdf_band, ecdf_excess
 from ._figure import Figure
 from ._marks import ALARM, band, frame, guide, line, padded, points
 from ._sbc import shown_ranks
-from ._sources import chance_note
 
 
 @documented
@@ -86,6 +85,6 @@ def plot_sbc_ecdf(
         )
     caption = (
         f"{shown.preface} A calibrated parameter stays inside the whole grey band with "
-        f"probability {100 * prob:g}%.{chance_note(shown.n_tested, prob)}"
+        f"probability {100 * prob:g}%.{shown.chance_note(prob)}"
     )
     return figure.draw_parameters(data, shown.rows, panels, caption)

@@ -13,7 +13,6 @@ from ..sbc import histogram
 from ._figure import Figure
 from ._marks import ALARM, MAIN, band, frame, guide, line, padded, points
 from ._sbc import shown_ranks
-from ._sources import chance_note
 
 
 @documented
@@ -85,6 +84,6 @@ def plot_sbc_hist(
     caption = (
         f"{shown.preface} For a calibrated parameter, all bars end inside the grey band with "
         f"probability {100 * prob:g}% or more. Dashed: the expected count."
-        f"{chance_note(shown.n_tested, prob)}"
+        f"{shown.chance_note(prob)}"
     )
     return figure.draw_parameters(shown.data, shown.rows, panels, caption)
