@@ -54,9 +54,10 @@ def pool_and_order(draws: np.ndarray) -> tuple[np.ndarray, Ordering]:
     _gather(wide.view(np.int64), bits)
     index, ends_tie = np.empty(pooled.shape, np.uint32), np.empty(pooled.shape, np.bool_)
     has_nan, unsettled = np.empty((2, n_parameters), np.bool_)
-    _pack(bits, pooled.dtype.kind == "f", index_bits, words, has_nan)
+    is_float = pooled.dtype.kind == "f"
+    _pack(bits, is_float, index_bits, words, has_nan)
     words.sort(axis=1)
-    _unpack(words, bits, index_bits, index, ends_tie, unsettled)
+    _unpack(words, bits, is_float, index_bits, index, ends_tie, unsettled)
     for row in np.flatnonzero(unsettled & ~has_nan):
         _settle(pooled[row], index[row], ends_tie[row])
     return pooled, Ordering(index, ends_tie, has_nan)
@@ -173,6 +174,7 @@ def _pack(
 def _unpack(
     words: np.ndarray,
     bits: np.ndarray,
+    is_float: bool,
     index_bits: int,
     index: np.ndarray,
     ends_tie: np.ndarray,
@@ -181,6 +183,8 @@ def _unpack(
     """Read the order off the sorted words. Mark rows in which equal keys hide unequal values."""
     n_parameters, size = words.shape
     mask = np.uint64((1 << index_bits) - 1)
+    # -0.0 and 0.0 differ in their bits alone.
+    significant = _MAGNITUDE if is_float else -1
     for row in range(n_parameters):
         for i in range(size):
             index[row, i] = words[row, i] & mask
@@ -192,8 +196,9 @@ def _unpack(
         ends_tie[row, size - 1] = True
         hidden = 0
         for i in range(size - 1 if n_distinct < size else 0):
-            step = bits[row, index[row, i]] ^ bits[row, index[row, i + 1]]
-            hidden |= step & (np.int64(ends_tie[row, i]) - 1)
+            one, other = bits[row, index[row, i]], bits[row, index[row, i + 1]]
+            are_zeros = (one | other) & significant == 0
+            hidden |= (one ^ other) & (np.int64(ends_tie[row, i] | are_zeros) - 1)
         unsettled[row] = hidden != 0
 
 

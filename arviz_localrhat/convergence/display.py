@@ -2,6 +2,7 @@
 
 import html
 import itertools
+import re
 import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -68,8 +69,11 @@ def as_html(outline: Outline) -> str:
 
 def _wrapped(entry: _Entry, most_lines: int) -> list[str]:
     indent = "  " * entry.is_item
-    return textwrap.wrap(
-        " ".join(f"{entry.label} {entry.text}".split()),
+    text = " ".join(f"{entry.label} {entry.text}".split())
+    # No line ends inside a short remark in brackets.
+    text = re.sub(r"\([^()]{,16}\)", lambda remark: remark[0].replace(" ", "\xa0"), text)
+    lines = textwrap.wrap(
+        text,
         _WIDTH,
         initial_indent=indent,
         subsequent_indent=indent + "  ",
@@ -77,6 +81,7 @@ def _wrapped(entry: _Entry, most_lines: int) -> list[str]:
         max_lines=most_lines,
         placeholder=" …",
     )
+    return [line.replace("\xa0", " ") for line in lines]
 
 
 def _sections(outline: Outline, n_examples: int) -> Iterator[list[_Entry]]:

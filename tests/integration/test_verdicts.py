@@ -1,9 +1,13 @@
 """What the report tells the user of each real sampler."""
 
+import doctest
+import re
+
 import numpy as np
 import pytest
 
 import arviz_localrhat as alr
+from tests.examples import ROOT
 from tests.faults import reasons
 
 pytestmark = [pytest.mark.samplers, pytest.mark.filterwarnings("default::UserWarning")]
@@ -57,10 +61,11 @@ def with_pymc(name, sampler, shallow):
         else:
             pm.Normal("theta", shape=2)
         if shallow and sampler == "pymc":
-            options = {"nuts": {"max_treedepth": 2}}
+            options = {"nuts": {"max_treedepth": 1}}
         elif shallow:
             options = {"nuts_sampler_kwargs" if pm.__version__ < "6" else "nuts": {"maxdepth": 1}}
-        chains = 8 if name == "mixture" else 4
+        # PyMC starts its chains at random, so it takes many for both labellings to turn up.
+        chains = 14 if name == "mixture" else 4
         options |= {"chains": chains, "cores": 1, "random_seed": 3, "progressbar": False}
         return pm.sample(2000 if shallow else 1000, tune=500, nuts_sampler=sampler, **options)
 
@@ -200,3 +205,27 @@ def test_short_chains_pass_once_their_superchains_forget_their_start(n_warmup):
         report, text = read(mcmc)
         assert reasons(report) == {"short_chains"}
         assert "pass superchain_ids" in text
+
+
+class SameAdvice(doctest.OutputChecker):
+    """Compare a report's verdict, cause and advice, but not the numbers of one run."""
+
+    def check_output(self, want, got, optionflags):
+        def gist(text):
+            lead = re.search(r"Likely cause:.*?\[\w+\]", text, re.DOTALL)
+            advice = re.search(r"Try first:.*?(\n\n|$)", text, re.DOTALL)
+            parts = [
+                re.sub(r"\d+ of", "", text.partition("\n")[0]),
+                *(part[0] for part in (lead, advice) if part),
+            ]
+            return re.sub(r"[\d.,]+", "#", " ".join(parts)).split()
+
+        return gist(want.replace("<BLANKLINE>", "")) == gist(got)
+
+
+def test_the_tutorial():
+    text = (ROOT / "docs" / "tutorial-convergence.md").read_text(encoding="utf-8")
+    runner = doctest.DocTestRunner(SameAdvice())
+    result = runner.run(doctest.DocTestParser().get_doctest(text, {}, "tutorial", None, 0))
+    assert result.attempted > 10
+    assert not result.failed

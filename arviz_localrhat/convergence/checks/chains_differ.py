@@ -1,6 +1,7 @@
 """Chains whose distributions differ by more than their own scatter explains."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -70,22 +71,40 @@ def _measure(batch: Batch, *, comparison: Comparison) -> Columns:
     }
 
 
-def where_they_differ(case: Case, row: int) -> str:
-    """Describe the peak of local R-hat, or the event if the test found another chain or place."""
+class Dispute(NamedTuple):
+    """A range of values, and the share of draws that one group and the rest have in it."""
+
+    group: int
+    low: float
+    high: float
+    own: float
+    others: float
+
+
+def dispute(case: Case, row: int) -> Dispute:
+    """Return the peak of local R-hat, or the event if the test found another group or place."""
     columns = case.columns
     group, x, quantile = columns["chain"][row], columns["x"][row], columns["quantile"][row]
     own, others = columns["chain_ecdf"][row], columns["others_ecdf"][row]
     start, end = columns["event_quantiles"][row]
-    is_window = start > 0 and columns["one_group"][row].argmax() == 2
-    if is_window or group != columns["event_group"][row]:
+    window_is_strongest = start > 0 and columns["one_group"][row].argmax() == 2
+    if window_is_strongest or group != columns["event_group"][row]:
         group, (own, others) = columns["event_group"][row], columns["event_shares"][row]
-        x, quantile, is_window = columns["event_high"][row], end, start > 0
-    if is_window:
-        place = f"from {columns['event_low'][row]:.4g} to {x:.4g}"
-    elif quantile > 0.5:
-        own, others, place = 1 - own, 1 - others, f"above {x:.4g}"
-    else:
-        place = f"at or below {x:.4g}"
+        x, quantile = columns["event_high"][row], end
+        if start > 0:
+            return Dispute(group, columns["event_low"][row], x, own, others)
+    if quantile > 0.5:
+        return Dispute(group, x, np.inf, 1 - own, 1 - others)
+    return Dispute(group, -np.inf, x, own, others)
+
+
+def _where_they_differ(case: Case, row: int) -> str:
+    group, low, high, own, others = dispute(case, row)
+    place = f"from {low:.4g} to {high:.4g}"
+    if low == -np.inf:
+        place = f"at or below {high:.4g}"
+    elif high == np.inf:
+        place = f"above {low:.4g}"
     name = f"{case.comparison.noun} {case.comparison.labels[group]}"
     return f"{name} has {own:.1%} of its draws {place}; the rest have {others:.1%}"
 
@@ -117,7 +136,7 @@ def _judge(case: Case, level: float) -> list[Finding]:
     columns["in_modes"] = in_modes(case)
 
     def describe(row: int) -> tuple[str, Cause]:
-        return f"{where_they_differ(case, row)} ({chance(pvalue[row])})", cause_of(case, row)
+        return f"{_where_they_differ(case, row)} ({chance(pvalue[row])})", cause_of(case, row)
 
     return case.flag("chains_differ", columns["differs"], columns["r_hat_inf"], describe)
 

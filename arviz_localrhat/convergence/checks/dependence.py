@@ -41,12 +41,12 @@ def _judge(case: Case, level: float) -> list[Finding]:
         return []
     joint = _test(case, rows, level) if len(rows) in _COORDINATES else None
     if joint is None or np.isnan(joint.pvalue):
-        why = "the chains are too short for it" if joint else "it takes 2 to 6 scalars"
+        why = "which these chains are too short for" if joint else "which takes 2 to 6 scalars"
         if case.is_log_density.any():
-            case.notes.append(f"Dependence: lp stood in for the joint test, since {why}.")
+            case.notes.append(f"Dependence: lp stood in for the joint test, {why}.")
         else:
             case.notes.append(
-                f"Dependence was not checked: no lp stands in for the joint test, and {why}."
+                f"Dependence was not checked: no lp stands in for the joint test, {why}."
             )
         return []
     case.joint = joint

@@ -80,6 +80,7 @@ def _region(case: Case) -> tuple[str, str] | None:
     if nats.max(initial=0) < np.log(N_CUTS * case.n_tested / _CLUSTER_LEVEL) - 2:
         return None
     row = int(nats.argmax())
+    case.columns["holds_divergences"] = np.arange(len(nats)) == row
     name, x = shorten(case.labels([row])[0], 40), case.columns["divergent_x"][row]
     side = f"{name} {'≤' if is_low[row] else '>'} {x:.3g}"
     level = f"{quantile[row]:.{0 if 0.05 <= quantile[row] <= 0.95 else 1}%}"
@@ -93,7 +94,8 @@ def _judge(case: Case, level: float) -> list[Finding]:
         return []
     count = np.count_nonzero(diverging)
     share = count / max(diverging.size, 1)
-    text = f"{count:,} of {diverging.size:,} draws diverged ({share:.{1 if share > 1e-3 else 2}%})"
+    decimals = 1 if share > 1e-3 else 2
+    text = f"{count:,} of {diverging.size:,} draws diverged ({share:.{decimals}%})"
     if count <= case.max_divergences:
         case.notes += [f"{text}, which max_divergences allows."] if count else []
         return []

@@ -1,7 +1,6 @@
 """Chains too short, against their autocorrelation, to be compared one by one."""
 
-import numpy as np
-
+from ..._checks import counted
 from ..._core.batch import Batch, Columns
 from ..._core.levels import memory
 from ..findings import Cause, Depth, Finding
@@ -36,8 +35,8 @@ def _judge(case: Case, level: float) -> list[Finding]:
     cause = _MANY_SHORT if case.draws.n_chains >= _MANY_CHAINS else _FEW_SLOW
 
     def describe(row: int) -> tuple[str, Cause]:
-        worth = max(np.floor(n_draws / time[row] + 0.5), 1)
-        return f"a chain's {n_draws:,} draws are worth about {worth:.0f} independent", cause
+        worth = counted(max(round(n_draws / time[row]), 1), "independent draw")
+        return f"a chain of {n_draws:,} draws is worth about {worth}", cause
 
     return case.flag("short_chains", failing, time, describe)
 
