@@ -123,18 +123,14 @@ class Closeup:
         """Say at which quantiles the draws are too few for the threshold to be of use."""
         if not self.faults.lacks_ess:
             return np.zeros(len(quantiles), bool)
-        judged, ess = self.ess
-        if self.faults.disputed:
-            # Chains that mix well in separate places have a low pooled ESS too.
-            ess = np.maximum(ess, self._ess_within(judged))
         # A cut that falls among ties moves up to their end.
-        judged = self.curve.quantiles[quantile_positions(self.values.size, judged)]
-        return ess[np.abs(quantiles[:, None] - judged).argmin(axis=1)] < self._case.min_ess
+        cuts = self.curve.quantiles[quantile_positions(self.values.size, self.ess[0])]
+        return self._scarce_cuts()[np.abs(quantiles[:, None] - cuts).argmin(axis=1)]
 
     @property
     def has_scarce_draws(self) -> bool:
         """Whether the draws are scarce at any quantile."""
-        return bool(self.is_scarce(np.array(ESS_QUANTILES)).any())
+        return self.faults.lacks_ess and bool(self._scarce_cuts().any())
 
     @functools.cached_property
     def ess(self) -> tuple[np.ndarray, np.ndarray]:
@@ -161,6 +157,13 @@ class Closeup:
         z = band.z if band else np.linspace(0, 1, N_POINTS + 1)
         curves = chain_ecdfs(draws, z, rng)
         return Ecdfs(z, curves if self.varies else curves * np.nan, band)
+
+    def _scarce_cuts(self) -> np.ndarray:
+        quantiles, ess = self.ess
+        if self.faults.disputed:
+            # Chains that mix well in separate places have a low pooled ESS too.
+            ess = np.maximum(ess, self._ess_within(quantiles))
+        return ess < self._case.min_ess
 
     def _mixes_slowly(self) -> bool:
         """Whether the chains are too slow to show how far chance takes them apart."""

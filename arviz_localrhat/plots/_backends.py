@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import Any
 
 import arviz as az
-import numpy as np
 import xarray as xr
 from arviz_base import rcParams
 from arviz_plots import PlotCollection
@@ -92,7 +91,7 @@ def figure_options(
     return options
 
 
-def set_widths(collection: PlotCollection, widths: np.ndarray) -> None:
+def set_widths(collection: PlotCollection, widths: Sequence[float]) -> None:
     """Give bokeh's columns their widths: arviz-plots applies each ratio to the next column."""
     if collection.backend == "bokeh":
         for plot, _, column in collection.get_viz("figure").children:

@@ -1,5 +1,6 @@
 """Lay panels out in a PlotCollection and draw their marks."""
 
+import itertools
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,12 +36,10 @@ class Surroundings(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """The shape of a figure, where the usual one does not suit."""
+    """The width of each column of panels and the height of a row, in pixels."""
 
-    #: Of the average panel, in pixels.
-    size: tuple[float, float] | None = None
-    #: The relative width of each column.
-    widths: Sequence[float] | None = None
+    widths: Sequence[float]
+    height: float
 
 
 class _Place(NamedTuple):
@@ -100,14 +99,13 @@ class Figure:
         labels = data.labels(rows, self._labeller)
         return labels if self._labeller else [self.literal(label) for label in labels]
 
-    def worst(self, badness: np.ndarray, most: float = np.inf) -> np.ndarray:
+    def worst(self, badness: np.ndarray) -> np.ndarray:
         """Choose the parameters to show: all in their order, or else the worst first."""
         if not len(badness):
             raise ValueError("There is no parameter to plot.")
-        limit = min(most, self.room)
-        if len(badness) <= limit:
+        if len(badness) <= self.room:
             return np.arange(len(badness))
-        return np.argsort(-badness, kind="stable")[: int(limit)]
+        return np.argsort(-badness, kind="stable")[: int(self.room)]
 
     def draw_parameters(
         self, data: Labelled, rows: np.ndarray, panels: list[Panel], around: str | Surroundings
@@ -154,43 +152,64 @@ class Figure:
             around = around._replace(caption="")
         if self._visuals.get("key") is False:
             around = around._replace(legend=())
-
-        grid, options = grid or Grid(), dict(self._pc_kwargs)
-        options.setdefault("cols", ["__variable__", *layout.dims])
-        options.setdefault("col_wrap", len(grid.widths or ()) or _usual_columns(len(panels)))
-        n_columns = min(options["col_wrap"] or 4, len(panels))
-        n_rows = -(-len(panels) // n_columns)
-        given = options.get("figure_kwargs") or {}
-        width, height = grid.size or (_LONE_PANEL if len(panels) == 1 else _PANEL)
-        width = _backends.figure_width(given) or width * n_columns
-        width = _PANEL[0] * n_columns if self.is_guest else width
-        ratios = grid.widths if len(grid.widths or ()) == n_columns else None
-        widths = np.resize(ratios or 1, n_columns) / sum(ratios or [n_columns]) * width
-        panels = [
-            panel | {"title": _wrapped(panel["title"], widths[number % n_columns])}
-            for number, panel in enumerate(panels)
-        ]
         if self._is_combined:
             # The replay expects every mark in every panel.
             blank = {name: line([], []) for panel in panels for name in panel}
             panels = [blank | panel for panel in panels]
+
+        grid = self._fitted(grid, len(panels))
+        panels = [
+            panel | {"title": _wrapped(panel["title"], width)}
+            for panel, width in zip(panels, itertools.cycle(grid.widths))
+        ]
         if self._collection is not None:
             self._draw_marks(self._collection, panels, layout)
             return self._collection
+        n_title_lines = max(panel["title"].arguments[0].count("\n") + 1 for panel in panels)
+        collection = self._new_collection(layout, len(panels), grid, n_title_lines, around)
+        self._draw_marks(collection, panels, layout)
+        _backends.add_surroundings(collection, *around, n_title_lines)
+        return collection
 
-        n_lines = max(panel["title"].arguments[0].count("\n") + 1 for panel in panels)
-        size = width, n_rows * (height + _backends.TITLE_LINE * max(n_lines - 2, 0))
+    def _fitted(self, grid: Grid | None, n_panels: int) -> Grid:
+        """Adapt a grid, or else the usual one, to the user's number of columns and figure size."""
+        if grid is None:
+            width, height = _LONE_PANEL if n_panels == 1 and not self.is_guest else _PANEL
+            grid = Grid([width] * (2 if n_panels == 4 else 3 if n_panels <= 9 else 4), height)
+        n_columns = min(self._pc_kwargs.get("col_wrap", len(grid.widths)) or 4, n_panels)
+        widths = np.array(grid.widths, float)
+        if n_columns != len(widths):
+            widths = np.full(n_columns, widths.max())
+        given = _backends.figure_width(self._pc_kwargs.get("figure_kwargs") or {})
+        if given and not self.is_guest:
+            widths *= given / widths.sum()
+        return Grid(widths.tolist(), grid.height)
+
+    def _new_collection(
+        self,
+        layout: xr.Dataset,
+        n_panels: int,
+        grid: Grid,
+        n_title_lines: int,
+        around: Surroundings,
+    ) -> PlotCollection:
+        n_rows = -(-n_panels // len(grid.widths))
+        height = grid.height + _backends.TITLE_LINE * max(n_title_lines - 2, 0)
+        size = sum(grid.widths), n_rows * height
         default = _backends.figure_options(
-            self.backend, size, n_rows, n_lines, around.caption, around.legend
+            self.backend, size, n_rows, n_title_lines, around.caption, around.legend
         )
+        is_uneven = len(set(grid.widths)) > 1
+        if is_uneven:
+            default["width_ratios"] = grid.widths
+        given = self._pc_kwargs.get("figure_kwargs") or {}
         if "figsize" in given:
             default.pop("figsize_units", None)
-        options["figure_kwargs"] = default | {"width_ratios": ratios} | given
+        options = {"cols": ["__variable__", *layout.dims], "col_wrap": len(grid.widths)}
+        options |= self._pc_kwargs | {"figure_kwargs": default | given}
         collection = PlotCollection.wrap(layout, backend=self.backend, **options)
-        if ratios:
-            _backends.set_widths(collection, widths)
-        self._draw_marks(collection, panels, layout)
-        _backends.add_surroundings(collection, *around, n_lines)
+        if is_uneven:
+            _backends.set_widths(collection, grid.widths)
         return collection
 
     def _draw_marks(
@@ -237,10 +256,6 @@ def _store(collection: PlotCollection, layout: xr.Dataset, artists: dict[str, np
 
 def _is_of_axes(name: str) -> bool:
     return name in {"title", "xlabel", "ylabel", "xlim", "ylim", "xticks", "yticks"}
-
-
-def _usual_columns(n_panels: int) -> int:
-    return 2 if n_panels == 4 else 3 if n_panels <= 9 else 4
 
 
 def _wrapped(title: Mark, width: float) -> Mark:

@@ -63,7 +63,10 @@ def rhat_panel(
         panel = _chance(along[kept], limits[kept], closeup.is_scarce(quantiles[kept]), top)
     faults, heights, is_above = closeup.faults, np.minimum(rhat, top), rhat > limits
     if faults.stuck:
-        panel["stuck"] = _span(position(np.array(faults.stuck.values)), xlim, top, ALARM)
+        # The range starts just below its lowest value, which may be a long tie.
+        low, high = faults.stuck.values
+        ends = position(np.array([np.nextafter(low, -np.inf), high]))
+        panel["stuck"] = _span(ends, xlim, top, ALARM)
     elif faults.disputed and not is_above.any():
         panel["disputed"] = _span(position(np.array(faults.disputed)), xlim, top, DISPUTED)
     panel["curve"] = line(*_steps(along, heights), width=1.2)

@@ -100,13 +100,13 @@ class Verdict:
     def surroundings(self, legend: Sequence[Entry], *paragraphs: str) -> Surroundings:
         """Open a caption with the report's headline, and the findings that no panel shows."""
         report = self._examination.report
-        unseen: dict[str, Finding] = {}
+        # One finding of each kind about the whole fit, of each warning, and of the log-density.
+        unseen: dict[tuple[str, str], Finding] = {}
         for finding in [*self.errors, *self._examination.case.findings]:
             if finding.row is None or finding.severity != "error":
-                unseen.setdefault(finding.reason, finding)
-        if self.errors and not self.is_flagged[: self.draws.n_parameters].any():
-            # Only the log-density can be flagged then.
-            unseen.setdefault(self.errors[0].reason, self.errors[0])
+                unseen.setdefault(("reason", finding.reason), finding)
+            elif finding.row >= self.draws.n_parameters:
+                unseen.setdefault(("subject", finding.subject), finding)
         lines = [report.headline, *map(_sentence, unseen.values()), *paragraphs]
         return Surroundings("\n".join(lines), INK if report.ok else FLAGGED, legend)
 

@@ -133,9 +133,11 @@ def _panel(ecdfs: Ecdfs, verdict: Verdict, title: Mark, lacks_legend: bool) -> P
     for number, (group, colour) in enumerate(zip(named, CHAIN_COLOURS, strict=False)):
         panel[f"ecdf:{number}"] = line(z, differences[group], colour, width=1.3)
         entries.append((verdict.group_name(int(group), max(32 // len(named), 6)), colour))
-    groups, cuts = np.nonzero(ecdfs.is_outside[furthest])
-    if len(cuts):
-        panel["outside"] = points(z[cuts], differences[furthest][groups, cuts], ALARM, size=8)
+    is_outside = ecdfs.is_outside
+    if len(leaving := furthest[is_outside[furthest].any(axis=1)]):
+        # One dot for each chain, so that its line keeps its colour.
+        cuts = np.abs(differences * is_outside)[leaving].argmax(axis=1)
+        panel["outside"] = points(z[cuts], differences[leaving, cuts], ALARM, size=30)
     if lacks_legend or not verdict.has_few_groups:
         panel |= key(entries, (0, 1), high + 0.06 * (high - low))
         high += 0.14 * (high - low)

@@ -33,7 +33,7 @@ from ._rhat_curve import rhat_panel
 from ._trace import trace_panel
 from ._verdict import FLAGGED, Verdict, comparable, constant_remark
 
-_GRID = Grid((430, 240), (2.2, 1, 1))
+_GRID = Grid((670, 310, 310), 240)
 _MOST_ROWS = 12
 _OPTIONAL = (*FAULT_VISUALS, "stuck_draws", "suspect_draws", "range", "mean", "key")
 

@@ -97,10 +97,8 @@ def plot_multivariate_rhat(
     step = np.diff(locator.tick_values(0, highest - 1)[:2])
     edges = 1 + step * np.arange(len(_COLOURS))
 
-    labels = [
-        f"{label}: {words}"
-        for label, words in zip(verdict.labels(rows), verdict.words, strict=False)
-    ]
+    alone = ["ok on its own" if words == "ok" else words for words in verdict.words[rows]]
+    labels = [f"{label}: {words}" for label, words in zip(verdict.labels(rows), alone, strict=True)]
     ticks = {
         name: Mark(name, (_TICKS, value_labels(np.quantile(values, _TICKS, method="lower"))), {})
         for name, values in zip(("xticks", "yticks"), pair, strict=True)
@@ -123,7 +121,7 @@ def plot_multivariate_rhat(
         f"Darker: the {verdict.comparison.noun}s disagree more on the share of draws in the "
         "quadrant at that point. The strip gives each colour's lowest R-hat."
     )
-    return figure.draw(panels, verdict.surroundings((), reading), grid=Grid((480, 470)))
+    return figure.draw(panels, verdict.surroundings((), reading), grid=Grid((480, 480), 470))
 
 
 def _levels(surface: np.ndarray, edges: np.ndarray) -> Panel:

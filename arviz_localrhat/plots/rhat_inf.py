@@ -40,7 +40,7 @@ _MOST_NAMED = 25
 _TICKS = np.array([1, 1.002, 1.005, 1.01, 1.02, 1.05, 1.1, 1.2, 1.5, 2, 5, 20, 100])
 _XLABEL = "R-hat (stretched near 1)"
 # In pixels: the dots, the labels beside them, one character of a verdict, and the second panel.
-_DOTS, _LABELS, _CHARACTER, _SHARES = 430, 170, 6.8, 420
+_DOTS, _LABELS, _CHARACTER, _SHARES = 500, 170, 6.8, 420
 _LONGEST_VERDICT = 60
 _OPTIONAL = ("rank_rhat", "scarce", "key")
 
@@ -124,7 +124,7 @@ def plot_rhat_inf(
         legend += [entry(f"rank R-hat's threshold, {_RANK_THRESHOLD}", SECOND, 1, linestyle="C1")]
     n_undefined = np.count_nonzero(np.isnan(rhat))
     notes = [f"Constant or NaN, and so not drawn: {n_undefined:,}."] * bool(n_undefined)
-    grid = Grid((sum(widths) / len(widths), max(110 + 18 * len(rows), 200)), widths)
+    grid = Grid(widths, max(110 + 18 * len(rows), 200))
     return figure.draw(panels, verdict.surroundings(legend, *notes), grid=grid)
 
 

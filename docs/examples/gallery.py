@@ -2,6 +2,7 @@
 
 import arviz as az
 import numpy as np
+from scipy import stats
 
 import arviz_localrhat as alr
 
@@ -23,10 +24,17 @@ schools = az.load_arviz_data("centered_eight")
 a, b = rng.normal(size=(2, 4, 1000))
 wide = {"agree": a, "one chain too wide": b * np.c_[[1, 1, 1.4, 1]]}
 correlated = {"a": a, "b": np.vstack([0.9 * a[:1] + 0.436 * b[:1], b[1:]])}
+warmup, stuck, tail = rng.normal(size=(3, 4, 1000))
+warmup[0, :20] += np.linspace(10, 0, 20)
+stuck[2, 600:680] = 1.2
+tail[1] = stats.truncnorm(-1.64, np.inf).rvs(1000, random_state=rng)
 study = alr.sbc.run(simulate, fit, 200, rng=1, progressbar=False)
 
 plots = {
+    "diagnosis": alr.plot_diagnosis(schools, n_rows=2),
+    "diagnosis_faults": alr.plot_diagnosis({"a": warmup, "b": stuck, "c": tail}),
     "local_rhat": alr.plot_local_rhat(schools, var_names=["mu", "tau"]),
+    "local_rhat_tail": alr.plot_local_rhat({"sound": a, "missed tail": tail}),
     "rhat_inf": alr.plot_rhat_inf(schools),
     "chain_ecdf": alr.plot_chain_ecdf(wide),
     "multivariate_rhat": alr.plot_multivariate_rhat(correlated),

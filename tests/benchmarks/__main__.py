@@ -10,6 +10,7 @@ import matplotlib
 import arviz_localrhat as alr
 from tests.benchmarks import (
     cold_start,
+    crossings,
     inputs,
     interfaces,
     memory,
@@ -34,6 +35,7 @@ SECTIONS = {
     "false-alarms": [verdicts.parameter_count_rows, verdicts.chain_count_rows],
     "power": [study.example_rows, study.long_run_rows],
     "level": [study.family_rows, study.chain_count_rows],
+    "plots": [crossings.rows],
     "dependence": [study.correlation_rows, study.wishart_rows],
     "real-fits": [verdicts.real_fit_rows],
     "sbc": [sbc_study.level_rows, sbc_study.power_rows, sbc_study.eight_schools_rows],

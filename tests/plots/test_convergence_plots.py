@@ -210,7 +210,7 @@ def test_the_diagnosis_takes_the_options_of_diagnose(rng):
     draws = rng.normal(size=(4, 200))
     assert verdicts(alr.plot_diagnosis(draws, backend="none")) == {"x": "ok"}
     assert verdicts(alr.plot_diagnosis(draws, backend="none", min_ess=2000)) == {"x": "low_ess"}
-    for name, value in [("n_rows", 0)]:
+    for name, value in (("n_rows", 0), ("alpha", 2), ("min_ess", -1), ("max_divergences", 0.5)):
         with pytest.raises(ValueError, match=name):
             alr.plot_diagnosis(draws, **{name: value})
 
