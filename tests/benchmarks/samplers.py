@@ -21,14 +21,16 @@ SAMPLERS = {
 def timed_study(tool, sampler, n_sims):
     """In a process of its own, with caches that have never seen the model."""
     with tempfile.TemporaryDirectory() as cache:
-        output = subprocess.run(
+        result = subprocess.run(
             [sys.executable, "-m", "tests.benchmarks.eight_schools", tool, sampler, str(n_sims)],
             env=os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={cache}"},
             cwd=ROOT,
-            stdout=subprocess.PIPE,
-            check=True,
-        ).stdout
-    return json.loads(output.splitlines()[-1])
+            capture_output=True,
+            text=True,
+        )
+    if result.returncode:
+        raise RuntimeError(result.stderr)
+    return json.loads(result.stdout.splitlines()[-1])
 
 
 def runner_rows():

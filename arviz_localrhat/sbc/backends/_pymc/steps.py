@@ -133,7 +133,8 @@ class JitteredNuts(_Chains):
         super().__init__(model, names, jitter, options)
         self._nuts_options = options.pop("nuts") | options
         self._gradient = model.logp_dlogp_function(ravel_inputs=True, **self._compile_kwargs)
-        self._gradient.trust_input = True
+        # The integrator passes its own arrays, and checking them costs more than a small gradient.
+        self._gradient._pytensor_function.trust_input = True
 
     def _start(self, seeds: Sequence[int]) -> tuple[Any, list[Arrays]]:
         starts = [self._finite_start(*pair) for pair in zip(self._starters, seeds, strict=True)]
