@@ -1,7 +1,7 @@
 """The one door for MCMC draws: convert, select and check."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 import xarray as xr
@@ -12,15 +12,24 @@ from .group import Group
 from .labelled import Form, Labelled
 from .readers import open_source
 from .readers.source import SAMPLE_DIMS, Layout
-from .reading import LP_LABELS, Reading
-from .sample_dims import with_sample_dims
-from .selection import Coords, Names, as_list, select
-
-__all__ = ["LP_LABELS", "Coords", "Names", "select", "with_sample_dims"]
+from .reading import Reading
+from .selection import Coords, Names, as_list
 
 #: Samplers' own results share no base class, so any object may be a fit.
 FitLike: TypeAlias = object
 Superchains: TypeAlias = str | Sequence[Any] | np.ndarray | xr.DataArray | None
+#: Draws with no labels, whose results have none.
+BareDraws: TypeAlias = np.ndarray | Sequence[Sequence[float]]
+
+
+class Selection(TypedDict, total=False):
+    """The options with which every diagnostic selects its draws."""
+
+    group: str
+    var_names: Names
+    filter_vars: str | None
+    coords: Coords
+    sample_dims: Names
 
 
 class Draws(Labelled):

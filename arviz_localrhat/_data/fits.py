@@ -6,10 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from .readers import has_groups, open_source
-from .readers.arrays import UNNAMED, as_array, check_layout
 from .readers.source import Layout, is_a
-
-__all__ = ["UNNAMED", "as_array", "check_layout"]
 
 
 def open_fit(data: Any) -> Any:

@@ -15,6 +15,8 @@ from .lazy import compute
 
 #: One NumPy or dask array per variable, with the variable's own dims first.
 Field: TypeAlias = dict[Hashable, Any]
+#: Values in the form that the user passed.
+Result: TypeAlias = xr.Dataset | xr.DataArray | np.ndarray | float
 #: What the user passed, and so gets back.
 Form: TypeAlias = Literal["dataset", "dataarray", "unnamed", "array"]
 

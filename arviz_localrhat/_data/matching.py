@@ -8,10 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from .._checks import SelectionError, listing
-from .draws import SAMPLE_DIMS, Draws, FitLike, with_sample_dims
+from .draws import SAMPLE_DIMS, Draws, FitLike
 from .fit import Fit, read_fit
-from .fits import UNNAMED, as_array, check_layout, groups_of, open_fit, read_group
+from .fits import groups_of, open_fit, read_group
+from .readers.arrays import UNNAMED, as_array, check_layout
 from .readers.dicts import flatten
+from .sample_dims import with_sample_dims
 
 #: Variables by name: labelled where the user labelled them, bare arrays otherwise.
 Values: TypeAlias = dict[Hashable, Any]

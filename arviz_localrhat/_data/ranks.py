@@ -11,10 +11,12 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from .._checks import SelectionError, check_count, listing
-from .draws import SAMPLE_DIMS, Coords, Names, select, to_dataset
-from .fits import UNNAMED, columns_of, groups_of, open_fit, read_group
+from .draws import SAMPLE_DIMS, Coords, Names, to_dataset
+from .fits import columns_of, groups_of, open_fit, read_group
 from .group import Group
 from .labelled import Field, Form, Labelled
+from .readers.arrays import UNNAMED
+from .selection import select
 
 #: Ranks whose variables have names: also a study, its file or its checkpoint folder.
 NamedRanks: TypeAlias = Mapping[Any, Any] | pd.DataFrame | str | os.PathLike[str]

@@ -11,11 +11,12 @@ import numpy as np
 import xarray as xr
 
 from .draws import Names, named_sample_dims
-from .fits import UNNAMED, columns_of, groups_of, open_fit, read_group
+from .fits import columns_of, groups_of, open_fit, read_group
 from .group import Group
 from .labelled import Labelled
 from .matching import Truth, Values, by_name, label, pair, pair_fit, without_sample_coords
 from .ranks import check_names
+from .readers.arrays import UNNAMED
 
 #: The statistics whose draws a study counts in each fit, by the name of that count.
 _COUNTED = {"divergences": "diverging", "at_depth_limit": "at_depth_limit"}

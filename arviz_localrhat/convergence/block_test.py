@@ -2,21 +2,24 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar, Unpack, overload
 
 import numpy as np
+import xarray as xr
 
 from .._checks import Seed, check_count, warn
 from .._core.batch import Batch, Columns
 from .._core.dealing import Dealings
 from .._core.permutation import block_test, family_pvalue
 from .._data.bridge import all_nan, apply
-from .._data.draws import Coords, Draws, Names, Superchains
+from .._data.draws import BareDraws, Coords, Draws, FitLike, Names, Selection, Superchains
 from .._data.fit import read_fit
 from .._data.labelled import Field
 from .._data.lazy import is_lazy, map_values
 from .._docs import documented
 from .comparison import Comparison
+
+Values = TypeVar("Values")
 
 N_PERMUTATIONS = 399
 MOST_PERMUTATIONS = 99_999
@@ -28,7 +31,7 @@ _MEASURED_AS = {"statistic": "r_hat_inf"} | {
 
 
 @dataclass(frozen=True)
-class RhatInfTestResult:
+class RhatInfTestResult(Generic[Values]):
     """The result of `rhat_inf_test`. Each field is laid out like the result of `rhat_inf`.
 
     Examples
@@ -39,22 +42,49 @@ class RhatInfTestResult:
     """
 
     #: R-hat-infinity.
-    statistic: Any
+    statistic: Values
     #: The p-value of each parameter on its own.
-    pvalue: Any
+    pvalue: Values
     #: The family-wise p-value, over all parameters of the call.
-    pvalue_adjusted: Any
+    pvalue_adjusted: Values
     #: The value at which local R-hat peaks.
-    x: Any
+    x: Values
     #: The share of all draws that are at most `x`.
-    quantile: Any
+    quantile: Values
     #: The label of the chain whose ECDF is furthest from the others' at `x`.
-    chain: Any
+    chain: Values
 
 
+@overload
+def rhat_inf_test(
+    data: xr.DataArray,
+    *,
+    n_permutations: int = ...,
+    superchain_ids: Superchains = ...,
+    rng: Seed = ...,
+    **selection: Unpack[Selection],
+) -> RhatInfTestResult[xr.DataArray]: ...
+@overload
+def rhat_inf_test(
+    data: BareDraws,
+    *,
+    n_permutations: int = ...,
+    superchain_ids: Superchains = ...,
+    rng: Seed = ...,
+    **selection: Unpack[Selection],
+) -> RhatInfTestResult[np.ndarray | float]: ...
+@overload
+def rhat_inf_test(
+    data: FitLike,
+    *,
+    n_permutations: int = ...,
+    superchain_ids: Superchains = ...,
+    rng: Seed = ...,
+    **selection: Unpack[Selection],
+) -> RhatInfTestResult[xr.Dataset]: ...
 @documented
 def rhat_inf_test(
-    data: Any,
+    data: FitLike,
     *,
     n_permutations: int = N_PERMUTATIONS,
     superchain_ids: Superchains = None,
@@ -64,7 +94,7 @@ def rhat_inf_test(
     filter_vars: str | None = None,
     coords: Coords = None,
     sample_dims: Names = None,
-) -> RhatInfTestResult:
+) -> RhatInfTestResult[Any]:
     """Test whether all chains have one distribution, and find where they differ most.
 
     Each chain is cut into up to 10 blocks, which keep autocorrelation and ties. The blocks are

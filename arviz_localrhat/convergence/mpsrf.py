@@ -1,19 +1,17 @@
 """The classic multivariate R-hat, as a baseline."""
 
-from typing import Any
-
 import numpy as np
 
 from .._checks import listing
 from .._core import mpsrf as brooks_gelman
-from .._data.draws import Coords, Names, load
+from .._data.draws import Coords, FitLike, Names, load
 from .._docs import documented
 from .joint_request import MOST_COORDINATES, count_coordinates
 
 
 @documented
 def mpsrf(
-    data: Any,
+    data: FitLike,
     *,
     group: str = "posterior",
     var_names: Names = None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -13,7 +12,7 @@ from .._core.batch import Batch
 from .._core.dealing import Dealings, autocorrelation, share_at_least, undealt
 from .._core.levels import memory
 from .._core.orthants import rank_coordinates, rank_points, scan_orthants
-from .._data.draws import Coords, Draws, Names, load
+from .._data.draws import Coords, Draws, FitLike, Names, load
 from .._docs import documented
 from .block_test import N_PERMUTATIONS, TOO_SHORT, check_permutations
 from .comparison import Comparison
@@ -52,7 +51,7 @@ class MultivariateTestResult:
 
 @documented
 def multivariate_local_rhat(
-    data: Any,
+    data: FitLike,
     x: ArrayLike,
     *,
     direction: Direction | None = None,
@@ -61,7 +60,7 @@ def multivariate_local_rhat(
     filter_vars: str | None = None,
     coords: Coords = None,
     sample_dims: Names = None,
-) -> Any:
+) -> xr.DataArray | np.ndarray | float:
     """Compute the R-hat of the indicator that a draw lies in an orthant at x.
 
     The selected scalars form a vector of d coordinates, in the order of `var_names`.
@@ -113,7 +112,7 @@ def multivariate_local_rhat(
 
 @documented
 def multivariate_rhat_inf(
-    data: Any,
+    data: FitLike,
     *,
     direction: Direction = "all",
     n_directions: int | None = None,
@@ -164,7 +163,7 @@ def multivariate_rhat_inf(
 
 @documented
 def multivariate_rhat_inf_test(
-    data: Any,
+    data: FitLike,
     *,
     direction: Direction = "all",
     n_directions: int | None = None,

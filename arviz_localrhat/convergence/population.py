@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .._core.rhat import variances
 
 
-def population_local_rhat(dists: Sequence[Any], x: ArrayLike) -> Any:
+def population_local_rhat(dists: Sequence[Any], x: ArrayLike) -> np.ndarray | float:
     """Compute R(x) for chains that each follow a known distribution.
 
     Parameters

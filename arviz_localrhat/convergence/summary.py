@@ -17,10 +17,10 @@ from .._data.draws import SAMPLE_DIMS, Coords, Draws, FitLike, Names, Superchain
 from .._data.fit import read_fit
 from .._docs import documented
 from .diagnose import Examination, examine
-from .summary_digits import stored
-from .summary_formats import Statistics, as_dataset, as_long, as_wide, check_layout
-from .summary_options import LEGACY, Options, read_options
-from .summary_table import FINDINGS
+from .table.digits import stored
+from .table.formats import Statistics, as_dataset, as_long, as_wide, check_layout
+from .table.frame import FINDINGS
+from .table.options import LEGACY, Options, read_options
 
 # The checks of `diagnose` name their own columns in the same pass.
 _PREFIX = "summary."

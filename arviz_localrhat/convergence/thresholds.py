@@ -1,13 +1,19 @@
 """Thresholds and p-values that assume a given effective sample size."""
 
-from typing import Any
+from typing import Any, TypeAlias, TypeVar, overload
 
 import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
 from scipy import special
 
 from .._checks import check_count, check_level
 from .._core.null_law import null_sample
 from .._data.bridge import elementwise
+from .._data.labelled import Result
+
+Labelled = TypeVar("Labelled", xr.DataArray, xr.Dataset)
+Numbers: TypeAlias = ArrayLike | xr.Dataset
 
 _MOST_SIMULATED_CHAINS = 20_000
 
@@ -52,7 +58,13 @@ def usual_threshold(n_chains: int) -> float:
     return rhat_inf_threshold(min(n_chains, _MOST_SIMULATED_CHAINS))
 
 
-def rhat_inf_pvalue(value: Any, n_chains: int, *, ess: float | None = None) -> Any:
+@overload
+def rhat_inf_pvalue(value: Labelled, n_chains: int, *, ess: float | None = ...) -> Labelled: ...
+@overload
+def rhat_inf_pvalue(value: float, n_chains: int, *, ess: float | None = ...) -> float: ...
+@overload
+def rhat_inf_pvalue(value: ArrayLike, n_chains: int, *, ess: float | None = ...) -> np.ndarray: ...
+def rhat_inf_pvalue(value: Numbers, n_chains: int, *, ess: float | None = None) -> Result:
     """Return the probability that converged chains reach an R-hat-infinity of `value`.
 
     This trusts `ess`. For a p-value that adapts to the draws, use `rhat_inf_test`.
@@ -83,7 +95,17 @@ def rhat_inf_pvalue(value: Any, n_chains: int, *, ess: float | None = None) -> A
     return elementwise(pvalue, value)
 
 
-def local_rhat_threshold(n_chains: int, *, ess: Any = None, alpha: float = 0.05) -> Any:
+@overload
+def local_rhat_threshold(n_chains: int, *, ess: Labelled, alpha: float = ...) -> Labelled: ...
+@overload
+def local_rhat_threshold(
+    n_chains: int, *, ess: float | None = ..., alpha: float = ...
+) -> float: ...
+@overload
+def local_rhat_threshold(n_chains: int, *, ess: ArrayLike, alpha: float = ...) -> np.ndarray: ...
+def local_rhat_threshold(
+    n_chains: int, *, ess: Numbers | None = None, alpha: float = 0.05
+) -> Result:
     """Return the threshold for R-hat(x) at one x chosen in advance.
 
     There, ``ess * (rhat**2 - 1)`` follows a χ² law with ``n_chains - 1`` degrees of freedom.
@@ -109,7 +131,15 @@ def local_rhat_threshold(n_chains: int, *, ess: Any = None, alpha: float = 0.05)
     return elementwise(lambda size: np.sqrt(1 + quantile / size), _positive_ess(n_chains, ess))
 
 
-def local_rhat_pvalue(value: Any, n_chains: int, *, ess: Any = None) -> Any:
+@overload
+def local_rhat_pvalue(
+    value: Labelled, n_chains: int, *, ess: Labelled | float | None = ...
+) -> Labelled: ...
+@overload
+def local_rhat_pvalue(value: float, n_chains: int, *, ess: float | None = ...) -> float: ...
+@overload
+def local_rhat_pvalue(value: Numbers, n_chains: int, *, ess: Numbers | None = ...) -> Result: ...
+def local_rhat_pvalue(value: Numbers, n_chains: int, *, ess: Numbers | None = None) -> Result:
     """Return the p-value of R-hat(x) at one x chosen in advance.
 
     Parameters

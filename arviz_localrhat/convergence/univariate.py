@@ -1,9 +1,10 @@
 """Local R-hat, R-hat-infinity and local ESS of each parameter."""
 
 import functools
-from typing import Any
+from typing import Unpack, overload
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike
 
 from .._checks import check_fractions, check_numbers, warn
@@ -11,14 +12,24 @@ from .._core import ess, rhat
 from .._core.batch import BatchFunction
 from .._core.ordering import quantile_positions
 from .._data.bridge import all_nan, apply
-from .._data.draws import Coords, Draws, Names, load
-from .._data.labelled import Field
+from .._data.draws import BareDraws, Coords, Draws, FitLike, Names, Selection, load
+from .._data.labelled import Field, Result
 from .._docs import documented
 
 
+@overload
+def rhat_inf(
+    data: xr.DataArray, *, split: bool = ..., **selection: Unpack[Selection]
+) -> xr.DataArray: ...
+@overload
+def rhat_inf(
+    data: BareDraws, *, split: bool = ..., **selection: Unpack[Selection]
+) -> np.ndarray | float: ...
+@overload
+def rhat_inf(data: FitLike, *, split: bool = ..., **selection: Unpack[Selection]) -> xr.Dataset: ...
 @documented
 def rhat_inf(
-    data: Any,
+    data: FitLike,
     *,
     split: bool = False,
     group: str = "posterior",
@@ -26,7 +37,7 @@ def rhat_inf(
     filter_vars: str | None = None,
     coords: Coords = None,
     sample_dims: Names = None,
-) -> Any:
+) -> Result:
     """Compute R-hat-infinity: the largest local R-hat over every distinct draw.
 
     Parameters
@@ -66,9 +77,36 @@ def rhat_inf_field(draws: Draws, split: bool) -> Field:
     return apply(draws, functools.partial(rhat.rhat_inf, split=bool(split)))["rhat"]
 
 
+@overload
+def local_rhat(
+    data: xr.DataArray,
+    x: ArrayLike | None = ...,
+    *,
+    quantiles: ArrayLike | None = ...,
+    split: bool = ...,
+    **selection: Unpack[Selection],
+) -> xr.DataArray: ...
+@overload
+def local_rhat(
+    data: BareDraws,
+    x: ArrayLike | None = ...,
+    *,
+    quantiles: ArrayLike | None = ...,
+    split: bool = ...,
+    **selection: Unpack[Selection],
+) -> np.ndarray | float: ...
+@overload
+def local_rhat(
+    data: FitLike,
+    x: ArrayLike | None = ...,
+    *,
+    quantiles: ArrayLike | None = ...,
+    split: bool = ...,
+    **selection: Unpack[Selection],
+) -> xr.Dataset: ...
 @documented
 def local_rhat(
-    data: Any,
+    data: FitLike,
     x: ArrayLike | None = None,
     *,
     quantiles: ArrayLike | None = None,
@@ -78,7 +116,7 @@ def local_rhat(
     filter_vars: str | None = None,
     coords: Coords = None,
     sample_dims: Names = None,
-) -> Any:
+) -> Result:
     """Compute R-hat(x), the R-hat of the indicator that a draw is at most x.
 
     With neither `x` nor `quantiles`, return the whole curve: for N pooled draws, its values at
@@ -128,9 +166,21 @@ def local_rhat(
     return _along(draws, at_positions if draws.comparable(split) else None, "quantile", levels)
 
 
+@overload
+def local_ess(
+    data: xr.DataArray, *, quantiles: ArrayLike = ..., **selection: Unpack[Selection]
+) -> xr.DataArray: ...
+@overload
+def local_ess(
+    data: BareDraws, *, quantiles: ArrayLike = ..., **selection: Unpack[Selection]
+) -> np.ndarray | float: ...
+@overload
+def local_ess(
+    data: FitLike, *, quantiles: ArrayLike = ..., **selection: Unpack[Selection]
+) -> xr.Dataset: ...
 @documented
 def local_ess(
-    data: Any,
+    data: FitLike,
     *,
     quantiles: ArrayLike = ess.ESS_QUANTILES,
     group: str = "posterior",
@@ -138,7 +188,7 @@ def local_ess(
     filter_vars: str | None = None,
     coords: Coords = None,
     sample_dims: Names = None,
-) -> Any:
+) -> Result:
     """Compute the effective sample size of the indicator that a draw is at most each quantile.
 
     It equals ``az.ess(method="quantile", prob=q)``, except that it is NaN where the indicator
@@ -170,7 +220,7 @@ def local_ess(
     return _along(draws, at_levels, "quantile", levels)
 
 
-def _along(draws: Draws, function: BatchFunction | None, dim: str, labels: np.ndarray) -> Any:
+def _along(draws: Draws, function: BatchFunction | None, dim: str, labels: np.ndarray) -> Result:
     (field,) = apply(draws, function).values() if function else [all_nan(draws, (labels.size,))]
     if not labels.ndim:
         return draws.wrap({name: values[..., 0] for name, values in field.items()})

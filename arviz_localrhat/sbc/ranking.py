@@ -17,9 +17,9 @@ from .._core.ranks import Sides
 from .._core.thinning import Lengths
 from .._core.ties import find_constants
 from .._data.draws import FitLike, Names
-from .._data.fits import UNNAMED
 from .._data.matching import Truth
 from .._data.ranks import DIVERGENCES, UNCONVERGED, annotations
+from .._data.readers.arrays import UNNAMED
 from .._data.simulations import Simulations, read_simulations
 from .scale import Scaled, Thin, Thinning, check_thin, choose_thinning, count_pieces, put_on_scale
 

@@ -14,9 +14,9 @@ from .._core.mixing import ESTIMATES, count_unconverged, measure_fit
 from .._core.thinning import Lengths
 from .._core.ties import find_constants
 from .._data.draws import FitLike, Names
-from .._data.fits import UNNAMED
 from .._data.labelled import Labelled
 from .._data.ranks import annotations
+from .._data.readers.arrays import UNNAMED
 from .._data.simulations import read_simulations
 from .ranking import NamedTruth, label_ranks, lengths_of, measure, rank_simulations
 from .record import ROW, Record

@@ -12,9 +12,9 @@ from .._core.ordering import count_up_to
 from .._core.ranks import count_sides
 from .._data.bridge import apply
 from .._data.draws import SAMPLE_DIMS, Coords, FitLike, Names, load
-from .._data.fits import UNNAMED
 from .._data.matching import by_name, label, named_like, pair
 from .._data.ranks import NamedRanks, RanksLike
+from .._data.readers.arrays import UNNAMED
 from .._docs import documented
 from .sources import ScaleOptions, read_ranks
 

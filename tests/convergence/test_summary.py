@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import arviz_localrhat as alr
-from arviz_localrhat.convergence.summary_digits import _round_as_python
+from arviz_localrhat.convergence.table.digits import _round_as_python
 from tests import definitions
 from tests.chains import as_fit, graded, labelled
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from ..._checks import Seed
 from ..._core.batch import BatchFunction, Columns
-from ..._data.draws import LP_LABELS, Draws
+from ..._data.draws import Draws
 from ..._data.fit import Fit
+from ..._data.reading import LP_LABELS
 from ..comparison import Comparison
 from ..findings import Cause, Finding
 from ..multivariate import MultivariateTestResult

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import arviz as az
 
-from .._checks import check_choice, listing
-from .._core.estimates import Interval
-from .._core.precision import Conventions
+from ..._checks import check_choice, listing
+from ..._core.estimates import Interval
+from ..._core.precision import Conventions
 
 #: Decimals, significant digits such as "2g", or None for no rounding.
 Rounding: TypeAlias = int | str | None

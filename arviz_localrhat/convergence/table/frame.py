@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .summary_digits import shown
-from .summary_options import LEGACY, Rounding
-from .summary_writers import deliver, is_plain_text, write_html, write_text
+from .digits import shown
+from .options import LEGACY, Rounding
+from .writers import deliver, is_plain_text, write_html, write_text
 
 #: The key of ``attrs`` whose lines say what is wrong with the fit as a whole.
 FINDINGS = "findings"

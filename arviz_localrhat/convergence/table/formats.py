@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._checks import counted
-from .._data.draws import Draws
-from .summary_digits import rounds_display_only
-from .summary_options import LEGACY, Options
-from .summary_table import Digits, SummaryTable
+from ..._checks import counted
+from ..._data.draws import Draws
+from .digits import rounds_display_only
+from .frame import Digits, SummaryTable
+from .options import LEGACY, Options
 
 #: Each statistic's title and its value for every parameter. Titles from `stat_funcs` may repeat.
 Statistics: TypeAlias = Sequence[tuple[str, np.ndarray]]

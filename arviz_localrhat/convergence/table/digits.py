@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .summary_options import LEGACY, Options, Rounding
+from .options import LEGACY, Options, Rounding
 
 #: The columns added to ArviZ's, and the fewest decimals that each keeps.
 OWN_DECIMALS = {"r_hat_inf": 3, "r_hat_inf_q": 4, "flagged": 0}
