@@ -168,11 +168,13 @@ def _measure(draws: Draws, functions: list[BatchFunction], progressbar: bool) ->
     if not draws.n_chains * draws.n_draws:
         return columns | dict.fromkeys(("varies", "has_nan"), np.zeros(draws.n_parameters, bool))
     with parameter_progress(draws, "Checking", progressbar):
-        return columns | measure(draws, [_degenerate, *functions], effort=2)
+        return columns | measure(draws, [_basics, *functions], effort=2)
 
 
-def _degenerate(batch: Batch) -> Columns:
-    return {"varies": batch.ordering.varies(), "has_nan": batch.ordering.has_nan}
+def _basics(batch: Batch) -> Columns:
+    ordering, rows = batch.ordering, np.arange(batch.n_parameters)[:, None]
+    quantiles = batch.floats[rows, ordering.index[:, np.arange(1, 20) * batch.size // 20]]
+    return {"varies": ordering.varies(), "has_nan": ordering.has_nan, "quantiles": quantiles}
 
 
 def _report(case: Case, alpha: float) -> DiagnosisReport:

@@ -13,6 +13,7 @@ class Depth(enum.IntEnum):
     WARMUP = enum.auto()
     SAMPLER = enum.auto()
     MIXING = enum.auto()
+    MOVING = enum.auto()
     DISAGREEMENT = enum.auto()
     PRECISION = enum.auto()
     MINOR = enum.auto()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import shorten
+from .checks.chains_differ import dispute
 from .checks.check import Case
 from .diagnose import Examination
 
@@ -42,13 +42,9 @@ def most_telling(examination: Examination) -> np.ndarray:
     # The log-density only echoes the parameters, so it follows those with the same standing.
     is_fine = np.isin(examination.verdicts[order], ["ok", "constant"])
     order = order[np.lexsort((case.is_log_density[order], is_fine))]
-    divergent = [f for f in case.findings if f.reason == "divergences" and f.severity == "error"]
-    if not divergent or "divergent_nats" not in case.columns:
+    if "holds_divergences" not in case.columns:
         return order
-    row = int(np.where(case.is_log_density, -1, case.columns["divergent_nats"]).argmax())
-    # The cause names a parameter only if the divergences cluster in it.
-    clusters = f" {shorten(case.labels([row])[0], 40)} " in divergent[0].cause.meaning
-    return np.append(row, order[order != row]) if clusters else order
+    return order[np.argsort(~case.columns["holds_divergences"][order], kind="stable")]
 
 
 def faults_of(case: Case, row: int) -> Faults:
@@ -66,7 +62,8 @@ def faults_of(case: Case, row: int) -> Faults:
     if "warmup" in reasons:
         warmup, chains["warmup"] = int(columns["warmup_stop"][row]), [columns["warmup_chain"][row]]
     if "chains_differ" in reasons:
-        group, disputed = _disputed(case, row)
+        group, low, high, *_ = dispute(case, row)
+        disputed = (low, high)
         chains["chains_differ"] = np.flatnonzero(case.comparison.group_of == group).tolist()
     if "drift" in reasons and columns["drift_chain"][row] >= 0:
         chains["drift"] = [columns["drift_chain"][row]]
@@ -77,16 +74,3 @@ def faults_of(case: Case, row: int) -> Faults:
     is_shift = "drift" in reasons or bool(disputed and columns["one_group"][row].argmax() == 0)
     lacks_ess = "low_ess" in reasons
     return Faults(list(map(int, suspects)), stuck, warmup, disputed, is_plain, is_shift, lacks_ess)
-
-
-def _disputed(case: Case, row: int) -> tuple[int, tuple[float, float]]:
-    """Return the group and the values that the finding ``chains_differ`` names."""
-    columns = case.columns
-    group, x, quantile = (columns[name][row] for name in ("chain", "x", "quantile"))
-    start, end = columns["event_quantiles"][row]
-    by_window = start > 0 and columns["one_group"][row].argmax() == 2
-    if by_window or group != columns["event_group"][row]:
-        group, x, quantile = columns["event_group"][row], columns["event_high"][row], end
-        if start > 0:
-            return group, (columns["event_low"][row], x)
-    return group, (x, np.inf) if quantile > 0.5 else (-np.inf, x)

@@ -182,8 +182,8 @@ def _caption_lines(caption: str, width: float) -> list[str]:
     return [line for part in caption.splitlines() for line in textwrap.wrap(part, n_characters)]
 
 
-def _legend_entry_width(legend: Sequence[Entry]) -> int:
-    return _LEGEND_SWATCH + 6 * max((len(entry.words) for entry in legend), default=0)
+def _legend_entry_width(legend: Sequence[Entry]) -> float:
+    return _LEGEND_SWATCH + _CHARACTER * max((len(entry.words) for entry in legend), default=0)
 
 
 def _legend_columns(legend: Sequence[Entry], width: float) -> int:

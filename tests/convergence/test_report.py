@@ -74,3 +74,9 @@ def test_names_stay_text_in_html(rng):
     page = alr.diagnose(data.assign_coords(chain=["<b>", "<u>"]))._repr_html_()
     assert "&lt;script&gt;" in page
     assert not any(markup in page for markup in ("<script>", "<b>", "<u>", "<i>", "$a$"))
+
+
+def test_values_far_from_zero_keep_the_digits_that_tell_them_apart(rng):
+    draws = 1000 + 0.01 * rng.normal(size=(4, 1000))
+    draws[1, 400:460] = 1000.0123
+    assert "chain 1 stays at 1000.0123 for 60 draws" in str(alr.diagnose(draws))

@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +17,7 @@ def everything(draws):
             alr.rhat_inf(draws),
             alr.rhat_inf_test(draws).pvalue_adjusted,
             alr.local_ess(draws).ravel(),
+            alr.diagnose(draws, min_ess=1e9).flagged["drift_pvalue"],
             [alr.multivariate_rhat_inf_test(draws[..., :2]).pvalue],
         ]
     )
@@ -26,14 +28,17 @@ def draws(rng):
     return graded(rng, 90, n_draws=400)
 
 
-def test_results_do_not_depend_on_the_number_of_threads(draws):
-    expected = everything(draws)
-    alr.set_num_threads(1)
+def test_results_do_not_depend_on_the_number_of_threads(draws, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(5), raising=False)
+    results = []
     try:
-        assert alr.get_num_threads() == 1
-        np.testing.assert_array_equal(everything(draws), expected)
+        for n_threads in (1, 2, 5):
+            alr.set_num_threads(n_threads)
+            assert alr.get_num_threads() == n_threads
+            results.append(everything(draws))
     finally:
         alr.set_num_threads(None)
+    np.testing.assert_array_equal(results[1:], [results[0]] * 2)
 
 
 def test_calls_from_several_threads_agree(draws):

@@ -13,7 +13,7 @@ from ..._core.stretches import N_CUTS, N_EVENTS
 from ..comparison import Comparison
 from ..findings import Cause, Depth, Finding
 from .check import Case, Check, chance
-from .modes import MODES, in_modes, measure_quantiles
+from .modes import MODES, in_modes
 
 # How the level is shared among location, scale and events: of one chain, and of all.
 _ONE_GROUP = np.array([0.4, 0.2, 0.2 / N_EVENTS])
@@ -43,7 +43,7 @@ _NEVER_MOVE = Cause(
 
 def _measures(case: Case) -> list[BatchFunction]:
     comparison = case.comparison
-    return [comparison.peak, functools.partial(_measure, comparison=comparison), measure_quantiles]
+    return [comparison.peak, functools.partial(_measure, comparison=comparison)]
 
 
 def _measure(batch: Batch, *, comparison: Comparison) -> Columns:
@@ -100,11 +100,12 @@ def dispute(case: Case, row: int) -> Dispute:
 
 def _where_they_differ(case: Case, row: int) -> str:
     group, low, high, own, others = dispute(case, row)
-    place = f"from {low:.4g} to {high:.4g}"
+    lowest, highest = case.value(row, low, 4), case.value(row, high, 4)
+    place = f"from {lowest} to {highest}"
     if low == -np.inf:
-        place = f"at or below {high:.4g}"
+        place = f"at or below {highest}"
     elif high == np.inf:
-        place = f"above {low:.4g}"
+        place = f"above {lowest}"
     name = f"{case.comparison.noun} {case.comparison.labels[group]}"
     return f"{name} has {own:.1%} of its draws {place}; the rest have {others:.1%}"
 

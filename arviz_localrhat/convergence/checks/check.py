@@ -1,6 +1,7 @@
 """What a check is, and what it has to go on."""
 
 import functools
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,7 +29,8 @@ class Case:
     min_ess: float
     max_divergences: int
     rng: Seed
-    #: What was measured of each parameter.
+    #: What was measured of each parameter. ``varies``, ``has_nan`` and the ``quantiles`` from 5% to
+    #: 95% are there for every check.
     columns: Columns = field(default_factory=dict)
     #: The findings of the checks so far.
     findings: list[Finding] = field(default_factory=list)
@@ -60,6 +62,13 @@ class Case:
     @functools.cached_property
     def _all_labels(self) -> list[str]:
         return self.draws.labels()
+
+    def value(self, row: int, x: float, digits: int = 3) -> str:
+        """Write a value of a parameter, with more digits if its draws lie far from zero."""
+        low, *_, high = self.columns["quantiles"][row].tolist()
+        distance = min(abs(low), abs(high)) / (high - low) if high > low else 0
+        extra = math.ceil(math.log10(distance)) if 3 < distance < math.inf else 0
+        return f"{x:.{min(digits + extra, 17)}g}"
 
     def chain(self, position: int) -> Any:
         """Return the user's label of a chain."""

@@ -54,8 +54,8 @@ def _judge(case: Case, level: float) -> list[Finding]:
     case.notes.append(f"Dependence: the joint test ran on {listing(names, quote=False)}.")
     if joint.pvalue > level * (1 + 1e-9):
         return []
-    sides = zip(names, joint.direction or (), joint.x, strict=True)
-    region = " and ".join(f"{name} {side} {x:.4g}" for name, side, x in sides)
+    sides = zip(names, joint.direction or (), map(case.value, rows, joint.x), strict=True)
+    region = " and ".join(f"{name} {side} {x}" for name, side, x in sides)
     text = f"the {case.comparison.noun}s disagree most on {region} ({chance(joint.pvalue)})"
     return [Finding("dependence", f"joint({', '.join(joint.labels)})", "error", text, _CAUSE)]
 

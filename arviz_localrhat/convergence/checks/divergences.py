@@ -82,7 +82,7 @@ def _region(case: Case) -> tuple[str, str] | None:
     row = int(nats.argmax())
     case.columns["holds_divergences"] = np.arange(len(nats)) == row
     name, x = shorten(case.labels([row])[0], 40), case.columns["divergent_x"][row]
-    side = f"{name} {'≤' if is_low[row] else '>'} {x:.3g}"
+    side = f"{name} {'≤' if is_low[row] else '>'} {case.value(row, x)}"
     level = f"{quantile[row]:.{0 if 0.05 <= quantile[row] <= 0.95 else 1}%}"
     return side, f"{inside[row]:.0%} of them have {side}, its {level} quantile"
 

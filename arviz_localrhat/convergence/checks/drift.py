@@ -27,7 +27,7 @@ _SHARES = np.array([share for _, share in _TESTS])
 _FIRST_SINGLE = 6
 
 _CAUSE = Cause(
-    Depth.MIXING,
+    Depth.MOVING,
     "The chains were still moving from one region to another when their draws were kept.",
     "Run a longer warm-up, and then longer chains.",
 )
@@ -74,7 +74,7 @@ def _judge(case: Case, level: float) -> list[Finding]:
             first, second = columns["first_half_ecdf"][row], columns["second_half_ecdf"][row]
             text = (
                 f"{first:.1%} of the early draws and {second:.1%} of the late ones are at most "
-                f"{columns['drift_x'][row]:.4g}"
+                f"{case.value(row, columns['drift_x'][row], 4)}"
             )
         elif form == "middle":
             text = "the middle of the run differs from its ends"

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..._core.batch import Batch, Columns
 from ..findings import Cause, Depth
 from .check import Case
 
@@ -12,23 +11,16 @@ MODES = Cause(
     "In a mixture this is usually label switching: order the components, for example by their "
     "means. Otherwise rule out the unwanted modes with priors or constraints.",
 )
-_STEPS = np.arange(1, 20) / 20
+# A trough is 5% of the draws that lie this many times as far apart as others on both sides.
 _TROUGH = 5
 _APART = 0.8
 
 
-def measure_quantiles(batch: Batch) -> Columns:
-    """Measure the 5%, 10%, …, 95% quantiles, whose spacing shows a trough between modes."""
-    positions = (batch.size * _STEPS).astype(np.int64)
-    quantiles = np.take_along_axis(batch.floats, batch.ordering.index[:, positions], axis=1)
-    return {"quantiles": quantiles}
-
-
+@np.errstate(invalid="ignore", over="ignore")
 def in_modes(case: Case) -> np.ndarray:
     """Say of each parameter whether its chains move freely, but in separate places."""
     columns = case.columns
-    with np.errstate(invalid="ignore"):
-        widths = np.diff(columns["quantiles"], axis=1)
+    widths = np.diff(columns["quantiles"], axis=1)
     left = np.minimum.accumulate(widths, axis=1)[:, :-2]
     right = np.minimum.accumulate(widths[:, ::-1], axis=1)[:, -3::-1]
     has_trough = (widths[:, 1:-1] > _TROUGH * np.maximum(left, right)).any(axis=1)

@@ -72,7 +72,7 @@ def _judge(case: Case, level: float) -> list[Finding]:
         chain, start, stop, low, high = (
             columns[f"stuck_{name}"][row] for name in ("chain", "start", "stop", "low", "high")
         )
-        ends = f"{low:.3g}", f"{high:.3g}"
+        ends = case.value(row, low), case.value(row, high)
         place = f"at {ends[0]}" if ends[0] == ends[1] else f"between {ends[0]} and {ends[1]}"
         span = f"for {stop - start:,} draws, from draw {case.draw(start)} to {case.draw(stop - 1)}"
         cause = usual

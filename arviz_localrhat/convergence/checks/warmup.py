@@ -56,17 +56,18 @@ def _judge(case: Case, level: float) -> list[Finding]:
     # Dropping draws mends nothing in a fit whose chains also stick later.
     sticks_later = stays_too_long(case, level) & (columns["stuck_stop"] > n_dropped)
     cause = Cause(
-        Depth.PRECISION if sticks_later.any() else Depth.WARMUP,
+        Depth.MOVING if sticks_later.any() else Depth.WARMUP,
         "The first draws still belong to the warm-up.",
         f'Drop the first {n_dropped:,} draws of each chain, as coords={{"{dim}": '
         f"slice({first_kept}, None)}} does here, or run a longer warm-up.",
     )
 
     def describe(row: int) -> tuple[str, Cause]:
-        chain, x = case.chain(columns["warmup_chain"][row]), columns["warmup_x"][row]
+        chain = case.chain(columns["warmup_chain"][row])
+        x, median = (case.value(row, columns[name][row]) for name in ("warmup_x", "median"))
         return (
-            f"drop the first {n_dropped:,} draws: chain {chain} starts at {x:.3g}, against a "
-            f"median of {columns['median'][row]:.3g}, and settling takes about {stop[row]:,}"
+            f"drop the first {n_dropped:,} draws: chain {chain} starts at {x}, against a "
+            f"median of {median}, and settling takes about {stop[row]:,}"
         ), cause
 
     return case.flag("warmup", failing, -columns["warmup_pvalue"], describe)
