@@ -40,7 +40,7 @@ if TYPE_CHECKING:
         plot_sbc_recovery,
     )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "DiagnosisReport",

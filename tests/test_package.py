@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import inspect
 import os
 import re
@@ -101,19 +102,47 @@ print(alr.rhat_inf([[1, 2, 3, 4], [3, 4, 5, 6]]), _scan_peak.stats.cache_path)
     assert (float(value), cache) == (pytest.approx(np.sqrt(1.5)), "None")
 
 
+def imports_of(path):
+    """The modules and names that a file imports, each by its absolute dotted name."""
+    package = path.relative_to(ROOT).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) + 1 - node.level] if node.level else ()
+            module = ".".join([*base, *filter(None, [node.module])])
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
 def test_imports_go_one_way():
     layers = ["_checks", "_docs", "_core", "_data", "_progress", "convergence", "sbc", "plots"]
+    n_checked = 0
     for path in PACKAGE.rglob("*.py"):
-        parts = path.relative_to(PACKAGE).with_suffix("").parts
-        if parts[0] not in layers:
-            continue
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                assert layers.index(node.module.partition(".")[0]) < layers.index(parts[0]), path
-        if parts[0] == "_core":
-            assert not re.search(
-                r"(import|from) (xarray|arviz|pandas)", path.read_text(encoding="utf-8")
-            )
+        layer = path.relative_to(PACKAGE).with_suffix("").parts[0]
+        for name in imports_of(path) if layer in layers else ():
+            top, *rest = name.split(".")
+            if top == PACKAGE.name:
+                assert rest[:1] in [[above] for above in layers[: layers.index(layer) + 1]], path
+                n_checked += 1
+            assert (
+                layer != "_core"
+                or not top.startswith(("xarray", "pandas", "arviz"))
+                or top == PACKAGE.name
+            ), path
+    assert n_checked > 100
+
+
+def test_no_modules_import_each_other():
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+        for path in PACKAGE.rglob("*.py")
+        if path.name != "__init__.py"
+    }
+    needs = {
+        module: {name.rpartition(".")[0] for name in imports_of(path)} & modules.keys()
+        for module, path in modules.items()
+    }
+    assert set(graphlib.TopologicalSorter(needs).static_order()) == modules.keys()
 
 
 def test_the_quickstart_runs(tmp_path):
@@ -121,4 +150,4 @@ def test_the_quickstart_runs(tmp_path):
     output = python(script.read_text(), cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(ROOT)})
     assert "r_hat_inf_q" in output
     assert "Do not trust this fit" in output
-    assert (tmp_path / "local_rhat.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "diagnosis.png").read_bytes().startswith(b"\x89PNG")

@@ -6,17 +6,17 @@ import numpy as np
 from scipy import special
 
 from .batch import Batch, once
-from .jit import kernel
+from .jit import kernel, summing_kernel
 
 N_LEVELS = 256
 _NORMAL = special.ndtri((np.arange(N_LEVELS) + 0.5) / N_LEVELS)
-#: (level, score): the normal score z shows a shift, and |z|^1.5 a change of scale.
-SCORES = np.column_stack([_NORMAL, np.abs(_NORMAL) ** 1.5])
+#: (score, level): the normal score z shows a shift, and |z|^1.5 a change of scale.
+SCORES = np.stack([_NORMAL, np.abs(_NORMAL) ** 1.5])
 
 # Shorter chains cannot tell their own mean from their autocorrelation.
 _FEWEST_TO_CENTRE = 8
 _LARGEST_CORRELATION = 0.9999
-_SPARSE_SHARE = 0.2
+_SPARSE_SHARE, _FEW = 0.2, 50
 
 
 class Memory(NamedTuple):
@@ -69,6 +69,22 @@ def _quantise(ranks: np.ndarray, scale: float, result: np.ndarray) -> None:
         result[i] = np.int32(ranks[i] * scale)
 
 
+@summing_kernel
+def _sums(
+    draws: np.ndarray, scores: np.ndarray, origin: float, scratch: np.ndarray
+) -> tuple[float, float, float]:
+    """Return the sums of a chain's scores from `origin`, of their squares and of squared steps."""
+    for draw in range(draws.size):
+        scratch[draw] = scores[draws[draw]] - origin
+    total, squares, steps = scratch[0], scratch[0] ** 2, 0.0
+    earlier, later = scratch[:-1], scratch[1:]
+    for draw in range(later.size):
+        total += later[draw]
+        squares += later[draw] ** 2
+        steps += (later[draw] - earlier[draw]) ** 2
+    return total, squares, steps
+
+
 @kernel
 def _scan_memory(
     levels: np.ndarray,
@@ -80,52 +96,31 @@ def _scan_memory(
 ) -> None:
     """Estimate ρ by von Neumann's ratio: the mean squared step is 2(1 − ρ) times the variance."""
     n_parameters, n_chains, n_draws = levels.shape
-    size = n_chains * n_draws
-    sums = np.empty((2, 4))
+    size, scratch = n_chains * n_draws, np.empty(n_draws)
     for row in range(n_parameters):
-        middle = index[row, size // 2]
-        usual, n_unusual = levels[row, middle // n_draws, middle % n_draws], 0
-        # Scores are measured from the median's, so that a constant gives exact zeros.
-        z_origin, w_origin = scores[usual, 0], scores[usual, 1]
-        sums[:] = 0
-        for chain in range(n_chains):
-            draws = levels[row, chain]
-            z_before, w_before = scores[draws[0], 0] - z_origin, scores[draws[0], 1] - w_origin
-            z_sum = z_squares = z_steps = w_sum = w_squares = w_steps = 0.0
-            for draw in range(n_draws):
-                z, w = scores[draws[draw], 0] - z_origin, scores[draws[draw], 1] - w_origin
-                z_sum, w_sum = z_sum + z, w_sum + w
-                z_squares, w_squares = z_squares + z * z, w_squares + w * w
-                z_steps += (z - z_before) ** 2
-                w_steps += (w - w_before) ** 2
-                z_before, w_before = z, w
-                n_unusual += draws[draw] != usual
-            for score in range(2):
-                total, squares, steps = (
-                    (w_sum, w_squares, w_steps) if score else (z_sum, z_squares, z_steps)
-                )
-                own = (squares - total**2 / n_draws) / (n_draws - 1) if steps else 0.0
-                variance[row, chain, score] = own
-                sums[score, 0] += total
-                sums[score, 1] += squares
-                sums[score, 2] += steps / (2 * n_chains * max(n_draws - 1, 1))
-                sums[score, 3] += own / n_chains
-
+        pooled = levels[row].reshape(-1)
+        usual, n_unusual = pooled[index[row, size // 2]], 0
+        for i in range(size):
+            n_unusual += pooled[i] != usual
         largest = 0.0
         for score in range(2):
-            total, squares, half_step, within = (
-                sums[score, 0],
-                sums[score, 1],
-                sums[score, 2],
-                sums[score, 3],
-            )
-            pooled = (squares - total**2 / size) / (size - 1)
-            if n_draws < _FEWEST_TO_CENTRE and pooled > 1e-12:
-                largest = max(largest, 1 - half_step / pooled)
+            # Measured from the median's score, a constant gives exact zeros.
+            origin = scores[score, usual]
+            mean = mean_square = half_step = within = 0.0
+            for chain in range(n_chains):
+                total, squares, steps = _sums(levels[row, chain], scores[score], origin, scratch)
+                own = (squares - total**2 / n_draws) / (n_draws - 1) if steps else 0.0
+                variance[row, chain, score] = own
+                mean, mean_square = mean + total / size, mean_square + squares / size
+                half_step += steps / (2 * n_chains * max(n_draws - 1, 1))
+                within += own / n_chains
+            overall = (mean_square - mean**2) * size / (size - 1)
+            if n_draws < _FEWEST_TO_CENTRE and overall > 1e-12:
+                largest = max(largest, 1 - half_step / overall)
             elif within > 1e-12:
                 largest = max(largest, _uncentred(half_step / within, n_draws))
         # Of a few rare values, two can be neighbours by chance.
-        largest -= 2 / max(n_unusual, 1) if n_unusual < 50 else 0
+        largest -= 2 / max(n_unusual, 1) if n_unusual < _FEW else 0
         correlation[row] = min(max(largest, 0.0), _LARGEST_CORRELATION)
         is_sparse[row] = n_unusual < _SPARSE_SHARE * size
 

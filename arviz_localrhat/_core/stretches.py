@@ -23,6 +23,8 @@ N_EVENTS = 2 * N_CUTS - 2
 #: Each chain's own trend is fitted if it has this many stretches.
 FEWEST_FOR_TRENDS = 8
 _FEWEST_SLOPES = 16
+# The row of the basis that follows its three terms.
+_ROOT_LENGTH = 3
 
 
 class Stretches(NamedTuple):
@@ -41,7 +43,8 @@ class Stretches(NamedTuple):
     noise: np.ndarray
     #: (parameter,): the degrees of freedom of `noise`.
     df: np.ndarray
-    #: (parameter,): the factor in both for the correlation between neighbouring stretches.
+    #: (parameter,): the factor for the correlation between neighbouring stretches. It is part of
+    #: `dispersion` and of the scale's `noise`; that of the location may have less.
     allowance: np.ndarray
     #: (parameter, score, group, 2): linear and quadratic trends, each with variance `noise`.
     trends: np.ndarray
@@ -150,7 +153,7 @@ def _count(
                 for draw in range(np.uint64(start), np.uint64(stop)):
                     level = draws[draw]
                     in_bin[bin_of_level[level]] += 1
-                    z_sum, w_sum = z_sum + scores[level, 0], w_sum + scores[level, 1]
+                    z_sum, w_sum = z_sum + scores[0, level], w_sum + scores[1, level]
                 sums[row, 0, group, part], sums[row, 1, group, part] = z_sum, w_sum
                 n_below = 0
                 for cut in range(N_CUTS):
@@ -190,66 +193,91 @@ def _scatter_of_scores(
     """Estimate the noise from what no fault explains.
 
     Each group's mean is taken out. For stretches `in_time`, so are its own linear and quadratic
-    trend and whatever course all groups share.
+    trend, and a course that all groups share counts only up to two standard errors.
     """
     n_parameters, _, n_groups, most = sums.shape
-    basis, residuals = np.empty((3, most)), np.empty((n_groups, most))
+    basis, residuals = np.empty((4, most)), np.empty((n_groups, most))
     for row in range(n_parameters):
         n_parts = n_stretches[row]
         n_terms = 3 if in_time and n_parts >= FEWEST_FOR_TRENDS else 1
         _fill_basis(basis, n_parts, n_draws)
-        df[row] = (n_groups - in_time) * (n_parts - n_terms)
+        per_group = n_parts - n_terms
+        df[row] = n_groups * per_group
         of_whole = variance_of_sum(correlation[row], float(n_draws))
         of_part = variance_of_sum(correlation[row], n_draws / n_parts)
         factor = of_whole * (n_parts - 1) / (n_parts * of_part - of_whole) if n_parts > 1 else 1.0
         for score in range(2):
-            for group in range(n_groups):
-                for part in range(n_parts):
-                    scaled = sums[row, score, group, part] / basis[0, part]
-                    residuals[group, part] = scaled / math.sqrt(n_draws)
-                for term in range(min(n_parts, 3)):
-                    slope = 0.0
-                    for part in range(n_parts):
-                        slope += residuals[group, part] * basis[term, part]
-                    if term:
-                        trends[row, score, group, term - 1] = slope
-                    for part in range(n_parts if term < n_terms else 0):
-                        residuals[group, part] -= slope * basis[term, part]
-            squares = products = 0.0
-            for part in range(n_parts):
-                shared = 0.0
-                for group in range(n_groups if in_time else 0):
-                    shared += residuals[group, part] / n_groups
-                for group in range(n_groups):
-                    residuals[group, part] -= shared
-                    squares += residuals[group, part] ** 2
-                    products += residuals[group, part] * residuals[group, part - 1] if part else 0
-            is_usable = df[row] > 0 and squares > 1e-12
-            noise[row, score] = squares / df[row] if is_usable else 0.0
+            _detrend(sums[row, score], basis, n_parts, n_terms, residuals, trends[row, score])
+            shared, squares, products = _lagged_sums(residuals, n_parts)
+            is_usable = per_group > 0 and squares > 1e-12
+            if in_time and is_usable:
+                shared = min(shared, squares / (n_groups - 1) * (1 + math.sqrt(8 / per_group)))
+            noise[row, score] = (squares + shared) / df[row] if is_usable else 0.0
             if is_usable and n_terms == 3:
                 foreseen = 0.0
                 for group in range(n_groups):
                     foreseen += of_part * variance[row, group, score] / n_groups
-                linked = products / squares + 3 / n_parts
-                widened = noise[row, score] / foreseen
-                factor = max(factor, _for_slow_component(linked, widened, df[row]))
+                # Fitting the trends biases this correlation downwards.
+                linked = products / squares + 3 / n_parts - 1 / math.sqrt(df[row] - per_group)
+                widened = noise[row, score] / foreseen - math.sqrt(2 / df[row])
+                factor = max(factor, _for_slow_component(linked, widened))
             if is_usable and in_time and n_groups >= _FEWEST_SLOPES:
                 slopes = trends[row, score, :, 0]
                 factor = max(factor, _variance_of_slopes(slopes) / noise[row, score])
+            # A slow location is slow in scale and in every event too, but not the reverse.
+            noise[row, score] *= factor
         allowance[row] = factor
-        noise[row, 0] *= allowance[row]
-        noise[row, 1] *= allowance[row]
 
 
 @kernel
-def _for_slow_component(linked: float, widened: float, df: float) -> float:
+def _detrend(
+    sums: np.ndarray,
+    basis: np.ndarray,
+    n_parts: int,
+    n_terms: int,
+    residuals: np.ndarray,
+    trends: np.ndarray,
+) -> None:
+    """Divide each sum by the root of its length, and take out the first `n_terms` of the basis."""
+    for group in range(len(sums)):
+        for part in range(n_parts):
+            residuals[group, part] = sums[group, part] / basis[_ROOT_LENGTH, part]
+        for term in range(min(n_parts, 3)):
+            slope = 0.0
+            for part in range(n_parts):
+                slope += residuals[group, part] * basis[term, part]
+            if term:
+                trends[group, term - 1] = slope
+            for part in range(n_parts if term < n_terms else 0):
+                residuals[group, part] -= slope * basis[term, part]
+
+
+@kernel
+def _lagged_sums(residuals: np.ndarray, n_parts: int) -> tuple[float, float, float]:
+    """Split the residuals into the course that all groups share, and each group's own.
+
+    Return the sum of squares of each, and that of the products of own neighbours.
+    """
+    n_groups, shared_squares, squares, products = len(residuals), 0.0, 0.0, 0.0
+    for part in range(n_parts):
+        shared = 0.0
+        for group in range(n_groups):
+            shared += residuals[group, part] / n_groups
+        shared_squares += n_groups * shared**2
+        for group in range(n_groups):
+            residuals[group, part] -= shared
+            squares += residuals[group, part] ** 2
+            products += residuals[group, part] * residuals[group, part - 1] if part else 0.0
+    return shared_squares, squares, products
+
+
+@kernel
+def _for_slow_component(linked: float, widened: float) -> float:
     """Allow for a slow component, which can hide from the autocorrelation at lag 1.
 
     Neighbouring stretches are then `linked` by a correlation, and their scatter is `widened`
-    beyond what lag 1 foresees. Each sign counts beyond one standard error.
+    beyond what lag 1 foresees. Each sign is given less one standard error.
     """
-    linked -= 1 / math.sqrt(df)
-    widened -= math.sqrt(2 / df)
     return max(1 + 3 * linked, min(widened * math.sqrt(max(widened, 0.0)), 3.0))
 
 
@@ -268,11 +296,13 @@ def _variance_of_slopes(slopes: np.ndarray) -> float:
 @kernel
 def _fill_basis(basis: np.ndarray, n_parts: int, n_draws: int) -> None:
     """Orthonormalise 1, t and t² over the stretches, each weighted by the root of its length."""
+    for part in range(n_parts):
+        length = (part + 1) * n_draws // n_parts - part * n_draws // n_parts
+        basis[_ROOT_LENGTH, part] = math.sqrt(length)
     for term in range(min(n_parts, 3)):
         for part in range(n_parts):
-            length = (part + 1) * n_draws // n_parts - part * n_draws // n_parts
             time = part + 0.5 - n_parts / 2
-            basis[term, part] = time * basis[term - 1, part] if term else math.sqrt(length)
+            basis[term, part] = time * basis[term - 1, part] if term else basis[_ROOT_LENGTH, part]
         for earlier in range(term + 1):
             overlap = 0.0
             for part in range(n_parts):

@@ -11,6 +11,7 @@ import arviz_localrhat as alr
 from tests.benchmarks import (
     cold_start,
     crossings,
+    headline,
     inputs,
     interfaces,
     memory,
@@ -23,12 +24,13 @@ from tests.benchmarks import (
 )
 
 SECTIONS = {
+    "headline": [headline.rows],
     "targets": [targets.rows],
     "cold-start": [cold_start.rows],
     "memory": [memory.rows],
     "interfaces": [interfaces.rows],
     "inputs": [inputs.rows],
-    "summary": [summaries.rows, summaries.scale_rows],
+    "summary": [summaries.scale_rows],
     "store": [memory.store_rows],
     "samplers": [samplers.runner_rows],
     "faults": [verdicts.power_rows],
@@ -41,7 +43,7 @@ SECTIONS = {
     "sbc": [sbc_study.level_rows, sbc_study.power_rows, sbc_study.eight_schools_rows],
     "sbc-runner": [sbc_study.runner_rows],
 }
-USUAL = ["targets", "cold-start", "memory", "interfaces"]
+USUAL = ["headline", "targets", "cold-start", "memory"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
 parser.add_argument(

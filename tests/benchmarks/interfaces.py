@@ -24,6 +24,7 @@ PER_PARAMETER = {
     "summary": alr.summary,
     "mpsrf": alr.mpsrf,
     "sbc.fractional_ranks": sbc.fractional_ranks,
+    "plot_diagnosis": alr.plot_diagnosis,
     "plot_local_rhat": alr.plot_local_rhat,
     "plot_rhat_inf": alr.plot_rhat_inf,
     "plot_chain_ecdf": alr.plot_chain_ecdf,

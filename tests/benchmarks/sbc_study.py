@@ -183,13 +183,15 @@ def runner_rows():
     def per_simulation(work):
         return duration(best_time(work) / 200)
 
-    def with_checkpoint():
+    def with_checkpoint(**options):
         with tempfile.TemporaryDirectory() as folder:
-            run(checkpoint=folder)
+            run(checkpoint=folder, **options)
 
     yield "The runner with an instant model", "Cost"
     yield "Per simulation", per_simulation(run)
     yield "With a checkpoint", per_simulation(with_checkpoint)
+    derived = functools.partial(with_checkpoint, quantities=toy_model.log_likelihood)
+    yield "With a checkpoint and a derived quantity", per_simulation(derived)
     with ThreadPoolExecutor(2) as threads:
         yield "On two threads", per_simulation(lambda: run(executor=threads))
     with tempfile.TemporaryDirectory() as folder:

@@ -1,66 +1,18 @@
-"""`summary` beside ArviZ's and NumPyro's, each with its display."""
+"""`summary` of many parameters, with its display."""
 
-import contextlib
-import functools
-import importlib.util
-import io
 import json
 import subprocess
 import sys
 
-import arviz as az
 import numpy as np
 
 import arviz_localrhat as alr
 from tests.benchmarks.memory import measure
-from tests.benchmarks.targets import compare
-from tests.chains import as_fit, autoregressive, labelled, metropolis
+from tests.chains import labelled
 
 
 def shown(summary, fit):
     return repr(summary(fit))
-
-
-def in_notebook(summary, fit):
-    table = summary(fit)
-    return repr(table), table._repr_html_()
-
-
-def numpyro_table(arrays):
-    from numpyro.diagnostics import print_summary
-
-    with contextlib.redirect_stdout(io.StringIO()):
-        print_summary(arrays)
-
-
-def fits(rng):
-    def draws(*shape, rho=0.3):
-        return autoregressive(rng, (4, 1000, *shape), rho).copy()
-
-    yield "1,000 parameters", labelled(a=draws(1000))
-    yield "10 parameters", labelled(a=draws(10))
-    yield "300 scalar variables", labelled(**{f"v{i}": draws() for i in range(300)})
-    yield "1,000 parameters, Metropolis", labelled(a=metropolis(rng, (4, 1000, 1000)))
-    yield "1,000 parameters, AR(0.99)", labelled(a=draws(1000, rho=0.99))
-
-
-def rows():
-    yield "`summary` and its `repr`", "Time", "Peer", "Peer's time", "Speed-up"
-    for number, (name, data) in enumerate(fits(np.random.default_rng(1))):
-        fit = as_fit(posterior=data)
-        ours, peer = (functools.partial(shown, module.summary, fit) for module in (alr, az))
-        yield compare(name, ours, "`az.summary`", peer)
-        if number > 0:
-            continue
-        pair = [functools.partial(in_notebook, module.summary, fit) for module in (alr, az)]
-        yield compare("the same with a notebook's HTML", pair[0], "`az.summary`", pair[1])
-        if importlib.util.find_spec("numpyro"):
-            from numpyro.diagnostics import summary
-
-            arrays = {"a": data["a"].values}
-            yield compare(name, ours, "NumPyro's `summary`", functools.partial(summary, arrays))
-            printed = functools.partial(numpyro_table, arrays)
-            yield compare(name, ours, "NumPyro's `print_summary`", printed)
 
 
 def at_scale(size, lazy):

@@ -1,7 +1,6 @@
 """Each function beside the fastest peer, in one process, through the labelled interface."""
 
 import functools
-import tempfile
 
 import arviz as az
 import numpy as np
@@ -12,8 +11,7 @@ from arviz_localrhat._core.bands import count_law
 from arviz_localrhat._core.null_law import _simulate, null_sample
 from tests import definitions
 from tests.benchmarks.timing import best_time, duration, ratio
-from tests.chains import as_fit, autoregressive, labelled, metropolis
-from tests.sbc import toy_model
+from tests.chains import autoregressive, labelled, metropolis
 
 
 def compare(work, ours, peer_name, peer):
@@ -60,19 +58,12 @@ def convergence_rows(rng):
 
     for size in (1000, 10):
         data = labelled(a=autoregressive(rng, (4, 1000, size), 0.3).copy())
-        fit = as_fit(posterior=data)
         yield compare(
             f"`local_ess`, 19 quantiles, {size:,} parameters",
             lambda data=data: alr.local_ess(data),
             "`az.ess` 19 times",
             lambda data=data: [az.ess(data, method="quantile", prob=q / 20) for q in range(1, 20)],
         )
-        if hasattr(az, "diagnose"):
-            ours = functools.partial(alr.diagnose, fit, progressbar=False)
-            peer = functools.partial(az.diagnose, fit, show_diagnostics=False)
-            yield compare(f"`diagnose`, {size:,} parameters", ours, "`az.diagnose`", peer)
-        ours, peer = (functools.partial(module.summary, fit) for module in (alr, az))
-        yield compare(f"`summary`, {size:,} parameters", ours, "`az.summary`", peer)
 
     data = labelled(a=rng.standard_normal((4, 1000, 6)))
     yield compare(
@@ -116,21 +107,8 @@ def sbc_rows(rng):
     )
 
 
-def runner_rows():
-    def run(**options):
-        return alr.sbc.run(toy_model.simulate, toy_model.fit, 200, progressbar=False, **options)
-
-    def with_checkpoint():
-        with tempfile.TemporaryDirectory() as folder:
-            run(checkpoint=folder, quantities=toy_model.log_likelihood)
-
-    yield alone("`sbc.run`, per simulation of an instant model", run, per=200)
-    yield alone("the same with a checkpoint and a derived quantity", with_checkpoint, per=200)
-
-
 def rows():
     rng = np.random.default_rng(1)
     yield "Work", "Time", "Peer", "Peer's time", "Speed-up"
     yield from convergence_rows(rng)
     yield from sbc_rows(rng)
-    yield from runner_rows()

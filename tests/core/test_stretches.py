@@ -64,12 +64,16 @@ def test_the_table_equals_its_definition(rng, shape):
         powers = np.sqrt(lengths)[:, None] * np.arange(n_parts)[:, None] ** np.arange(3)
         basis = np.linalg.qr(powers)[0][:, : 3 if n_parts >= 8 else 1]
         for score in range(2):
-            scaled = np.add.reduceat(SCORES[codes, score], starts, axis=1) / np.sqrt(lengths)
+            scaled = np.add.reduceat(SCORES[score, codes], starts, axis=1) / np.sqrt(lengths)
             residuals = scaled - scaled @ basis @ basis.T
-            df = (n_chains - 1) * (n_parts - basis.shape[1])
-            noise = ((residuals - residuals.mean(axis=0)) ** 2).sum() / df * table.allowance[row]
+            per_chain = n_parts - basis.shape[1]
+            own = ((residuals - residuals.mean(axis=0)) ** 2).sum()
+            cap = own / (n_chains - 1) * (1 + np.sqrt(8 / per_chain))
+            df = n_chains * per_chain
+            noise = (own + min((residuals**2).sum() - own, cap)) / df
             assert table.df[row] == df
-            assert table.noise[row, score] == pytest.approx(noise, abs=1e-9)
+            most = noise * table.allowance[row]
+            assert (most if score else noise) - 1e-9 <= table.noise[row, score] <= most + 1e-9
             slopes = np.abs(table.trends[row, score, :, : basis.shape[1] - 1])
             np.testing.assert_allclose(slopes, np.abs(scaled @ basis[:, 1:]), atol=1e-9)
 
@@ -80,7 +84,7 @@ def test_the_tests_equal_their_definitions(rng):
     found = compare_groups(table, 1000, within.variance, within.time)
     trends = find_trends(table, 1000, within.variance)
     for row, codes in enumerate(levels(batch)):
-        z, noise = SCORES[codes, 0], table.noise[row, 0]
+        z, noise = SCORES[0, codes], table.noise[row, 0]
         between = 1000 * z.mean(axis=1).var(ddof=1)
         assert found.all_groups[row, 0] == pytest.approx(between / noise / table.allowance[row])
         counts = events_of(codes).sum(axis=1)

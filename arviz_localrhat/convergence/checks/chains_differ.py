@@ -16,8 +16,8 @@ from .check import Case, Check, chance
 from .modes import MODES, in_modes
 
 # How the level is shared among location, scale and events: of one chain, and of all.
-_ONE_GROUP = np.array([0.4, 0.2, 0.2 / N_EVENTS])
-_ALL_GROUPS = np.array([0.1, 0.05, 0.05 / N_CUTS])
+_ONE_GROUP = np.array([0.5, 0.17, 0.15 / N_EVENTS])
+_ALL_GROUPS = np.array([0.1, 0.04, 0.04 / N_CUTS])
 
 _DIFFER = Cause(
     Depth.DISAGREEMENT,
@@ -100,7 +100,7 @@ def dispute(case: Case, row: int) -> Dispute:
 
 def _where_they_differ(case: Case, row: int) -> str:
     group, low, high, own, others = dispute(case, row)
-    lowest, highest = case.value(row, low, 4), case.value(row, high, 4)
+    lowest, highest = case.value(row, low), case.value(row, high)
     place = f"from {lowest} to {highest}"
     if low == -np.inf:
         place = f"at or below {highest}"
@@ -125,11 +125,14 @@ def cause_of(case: Case, row: int) -> Cause:
 
 def _judge(case: Case, level: float) -> list[Finding]:
     columns, n_groups = case.columns, len(case.comparison.labels)
-    # Of two groups, each against the other is one test.
-    n_contrasts = n_groups if n_groups > 2 else 1
-    one = n_contrasts * special.erfc(np.sqrt(columns["one_group"] / 2)) / _ONE_GROUP
-    every = special.fdtrc(n_groups - 1, columns["df"][:, None], columns["all_groups"]) / _ALL_GROUPS
-    pvalue = np.minimum(case.n_tested * np.fmin(one, every).min(axis=1), 1)
+    one = special.erfc(np.sqrt(columns["one_group"] / 2))
+    if n_groups == 2:
+        # Each against the other is one test, and the same as that of both at once.
+        tests = one / (_ONE_GROUP + _ALL_GROUPS * [1, 1, N_CUTS / N_EVENTS])
+    else:
+        every = special.fdtrc(n_groups - 1, columns["df"][:, None], columns["all_groups"])
+        tests = np.fmin(n_groups * one / _ONE_GROUP, every / _ALL_GROUPS)
+    pvalue = np.minimum(case.n_tested * tests.min(axis=1), 1)
     # Chains that each hold a value of their own have no scatter to be judged by.
     pvalue[columns["never_moves"] & (not case.comparison.is_nested)] = 0
     columns["pvalue"] = pvalue = np.where(columns["varies"] & ~columns["is_short"], pvalue, np.nan)

@@ -63,12 +63,12 @@ class Case:
     def _all_labels(self) -> list[str]:
         return self.draws.labels()
 
-    def value(self, row: int, x: float, digits: int = 3) -> str:
+    def value(self, row: int, x: float) -> str:
         """Write a value of a parameter, with more digits if its draws lie far from zero."""
         low, *_, high = self.columns["quantiles"][row].tolist()
         distance = min(abs(low), abs(high)) / (high - low) if high > low else 0
         extra = math.ceil(math.log10(distance)) if 3 < distance < math.inf else 0
-        return f"{x:.{min(digits + extra, 17)}g}"
+        return f"{x:.{min(3 + extra, 17)}g}"
 
     def chain(self, position: int) -> Any:
         """Return the user's label of a chain."""

@@ -74,7 +74,7 @@ def _judge(case: Case, level: float) -> list[Finding]:
             first, second = columns["first_half_ecdf"][row], columns["second_half_ecdf"][row]
             text = (
                 f"{first:.1%} of the early draws and {second:.1%} of the late ones are at most "
-                f"{case.value(row, columns['drift_x'][row], 4)}"
+                f"{case.value(row, columns['drift_x'][row])}"
             )
         elif form == "middle":
             text = "the middle of the run differs from its ends"
