@@ -61,11 +61,11 @@ def test_cmdstanpy(stan_example, tmp_path):
     data = example.simulate(np.random.default_rng(0))[1] | {"slope_sd": 1}
     options = {"iter_warmup": 150, "iter_sampling": 200, "save_warmup": True, "seed": 1}
     fit = model.sample(data, chains=3, output_dir=tmp_path, show_progress=False, **options)
-    columns = {name: fit.column_names.index(name) for name in ("slope", "sigma")}
+    columns = {name: fit.column_names.index(name) for name in ("slope", "sigma", "log_lik")}
     raw = {name: fit.draws()[..., column].T for name, column in columns.items()}
     for source in (fit, cmdstanpy.from_csv(tmp_path)):
         assert_matches(source, raw)
-        assert_whole_fit_works(source, 2)
+        assert_whole_fit_works(source, 3)
     warmup = {
         name: fit.draws(inc_warmup=True)[:150, :, column].T for name, column in columns.items()
     }
