@@ -3,13 +3,16 @@
 import numpy as np
 import pytest
 
+import arviz_localrhat as alr
 from tests.benchmarks import study
 from tests.chains import labelled
 
 
 def shares(rng, sample, shape, n_runs=100):
     names = ("rank", "threshold", "test", "diagnose")
-    flags = study.flags_of(labelled(a=sample(rng, (*shape, n_runs))))
+    runs = sample(rng, (*shape, n_runs))
+    verdicts = [not alr.diagnose(run).ok for run in np.moveaxis(runs, -1, 0)]
+    flags = (*study.flags_of(labelled(a=runs)), verdicts)
     return {name: np.mean(np.asarray(values)) for name, values in zip(names, flags, strict=True)}
 
 

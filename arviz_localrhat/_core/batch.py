@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from .ordering import doubled_midranks, pool_and_order
-from .threads import run_jobs, slices
+from .threads import get_num_threads, run_jobs, slices
 
 Shared = TypeVar("Shared")
 
@@ -18,7 +18,7 @@ Shared = TypeVar("Shared")
 on_progress: ContextVar[Callable[[int], object] | None] = ContextVar("on_progress", default=None)
 
 BATCH_DRAWS = 2**17
-# The sort needs 21 bytes a draw, so all threads together stay under 200 MB.
+# The sort needs 21 bytes a draw, so all threads together stay under 200 MB for it.
 _DRAWS_IN_FLIGHT = 2**23
 
 
@@ -82,7 +82,8 @@ def map_batches(
     A column named in `maxima` describes a whole batch. Only its maximum over the batches is
     kept, and every parameter gets a view of that.
 
-    `effort` is the cost of `function` relative to the sort: dear work is shared out sooner.
+    `effort` is the cost of `function` relative to the sort: dear work is shared out sooner,
+    and in larger batches.
     """
     leading, core_shape = draws.shape[:-2], draws.shape[-2:]
     n_parameters = math.prod(leading)
@@ -126,10 +127,15 @@ def map_batches(
 
 
 def _batch_length(n_parameters: int, size: int, effort: int) -> int:
+    # Dear work makes many calls for each batch, which a larger one shares.
+    n_draws = BATCH_DRAWS * min(effort, 2)
     # Neighbouring parameters share cache lines, so long chains too go several at a time.
-    length = max(BATCH_DRAWS // size, min(4, 2**20 // size), 1)
-    worth_two_threads = n_parameters * size * effort >= BATCH_DRAWS
-    return min(length, math.ceil(n_parameters / 2)) if worth_two_threads else length
+    length = max(n_draws // size, min(4, 2**20 // size), 1)
+    n_shares = min(2 * n_parameters * size * effort // BATCH_DRAWS, get_num_threads())
+    if n_shares < 2:
+        return length
+    # Equal batches, as many for each thread.
+    return math.ceil(n_parameters / (n_shares * math.ceil(n_parameters / (n_shares * length))))
 
 
 def _batches(draws: np.ndarray, step: int) -> Iterator[tuple[int, np.ndarray]]:

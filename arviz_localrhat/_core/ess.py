@@ -9,7 +9,7 @@ from scipy import fft
 
 from .batch import Batch, Columns
 from .geyer import add_pair, effective_size
-from .jit import kernel, popcount
+from .jit import inlined, kernel, popcount
 from .ordering import Ordering
 
 MIN_DRAWS = 4
@@ -46,11 +46,12 @@ def indicator_ess(
     n_words = half // 64 + 2
     draw = np.arange(n_draws)
     place = np.where(draw < half, draw, 64 * n_words + draw - (n_draws - half))
+    bit_of = 128 * n_words * np.arange(n_chains)[:, None] + place
     if n_draws % 2:
-        place[half] = 128 * n_words
-    # A third, ignored row of bits per chain takes the middle draw of an odd length.
-    bit_of = (192 * n_words * np.arange(n_chains)[:, None] + place).ravel().astype(np.uint64)
-    bits = np.empty((n_chains, 3, n_words), np.uint64)
+        # A last, ignored row of bits takes the middle draws of an odd length.
+        bit_of[:, half] = 128 * n_words * n_chains
+    bit_of = bit_of.ravel().astype(np.uint64)
+    bits = np.empty((2 * n_chains + 1, n_words), np.uint64)
 
     def scan(rows: slice, columns: slice, products: np.ndarray) -> None:
         values = np.empty(ess[rows, columns].shape)
@@ -87,7 +88,7 @@ def autocorrelation_time(ordering: Ordering, n_chains: int) -> np.ndarray:
 def _all_lagged_products(bits: np.ndarray, half: int) -> np.ndarray:
     length = fft.next_fast_len(2 * half, real=True)
     power = np.zeros(length // 2 + 1)
-    for words in bits[:, :2].reshape(-1, bits.shape[2]):
+    for words in bits[:-1]:
         series = np.unpackbits(words.view(np.uint8), count=half, bitorder="little")
         power += np.abs(fft.rfft(series.astype(float), length)) ** 2
     return np.rint(fft.irfft(power, length)[:half])
@@ -108,7 +109,7 @@ def _scan_ess(
     """Raise the cut through the ascending `positions`, setting the bit of each draw it passes."""
     size = index.shape[1]
     words = bits.reshape(-1)
-    means = np.empty((bits.shape[0], 2))
+    means = np.empty(len(bits) - 1)
     for row in range(index.shape[0]):
         words[:] = 0
         most = size - 1 if below_top else size
@@ -133,17 +134,15 @@ def _geyer_ess(bits: np.ndarray, half: int, products: np.ndarray, means: np.ndar
     A half chain of h draws with mean μ has h·γ(t) = P(t) − (h + t)μ² + μ·E(t), where P(t) is
     the lagged product and E(t) counts the ones among its first t and its last t draws.
     """
-    n_chains, _, n_words = bits.shape
-    n_halves = 2 * n_chains
+    n_halves, n_words = len(means), bits.shape[1]
     ones, squared_means = 0.0, 0.0
-    for chain in range(n_chains):
-        for side in range(2):
-            count = 0.0
-            for word in range(n_words):
-                count += popcount(bits[chain, side, word])
-            means[chain, side] = count / half
-            ones += count
-            squared_means += (count / half) ** 2
+    for number in range(n_halves):
+        count = np.uint64(0)
+        for word in range(n_words):
+            count += popcount(bits[number, word])
+        means[number] = count / half
+        ones += float(count)
+        squared_means += means[number] ** 2
     size = n_halves * half
     if ones == 0 or ones == size:
         return np.nan
@@ -156,11 +155,9 @@ def _geyer_ess(bits: np.ndarray, half: int, products: np.ndarray, means: np.ndar
         if lag > _MOST_COUNTED_LAGS and products.size == 0:
             return _NEEDS_MORE_LAGS
         product = products[lag] if products.size else _lagged_product(bits, lag)
-        for chain in range(n_chains):
-            for side in range(2):
-                for draw in (lag - 1, half - lag):
-                    bit = bits[chain, side, draw >> 6] >> np.uint64(draw & 63) & np.uint64(1)
-                    edges += means[chain, side] * bit
+        early, late = np.uint64(lag - 1), np.uint64(half - lag)
+        for number in range(n_halves):
+            edges += means[number] * (_bit(bits[number], early) + _bit(bits[number], late))
         covariance = (product - (half + lag) * squared_means + edges) / size
         correlation = 1 - (within - covariance) / pooled
         if lag % 2 == 0:
@@ -174,15 +171,21 @@ def _geyer_ess(bits: np.ndarray, half: int, products: np.ndarray, means: np.ndar
     return effective_size(total, np.float64(size))
 
 
+@inlined
+def _bit(words: np.ndarray, draw: np.uint64) -> np.int64:
+    return np.int64(words[draw >> np.uint64(6)] >> (draw & np.uint64(63)) & np.uint64(1))
+
+
 @kernel
 def _lagged_product(bits: np.ndarray, lag: int) -> float:
     skip, shift = np.uint64(lag >> 6), np.uint64(lag & 63)
-    one = np.uint64(1)
-    product = np.uint64(0)
-    for chain in range(bits.shape[0]):
-        for side in range(2):
-            words = bits[chain, side]
-            for word in range(np.uint64(words.size) - skip - one):
-                carried = words[word + skip + one] << one << (np.uint64(63) - shift)
-                product += popcount(words[word] & (words[word + skip] >> shift | carried))
+    n_halves, n_words = len(bits) - 1, bits.shape[1]
+    # Each half ends in a word of zeros, so a short lag can run through all of them at once.
+    n_runs, length = (n_halves, n_words) if skip else (1, n_halves * n_words)
+    words, one, product = bits.reshape(-1), np.uint64(1), np.uint64(0)
+    for run in range(n_runs):
+        start = np.uint64(run * length)
+        for word in range(start, start + np.uint64(length) - skip - one):
+            carried = words[word + skip + one] << one << (np.uint64(63) - shift)
+            product += popcount(words[word] & (words[word + skip] >> shift | carried))
     return np.float64(product)

@@ -54,10 +54,9 @@ def pool_and_order(draws: np.ndarray) -> tuple[np.ndarray, Ordering]:
     _gather(wide.view(np.int64), bits)
     index, ends_tie = np.empty(pooled.shape, np.uint32), np.empty(pooled.shape, np.bool_)
     has_nan, unsettled = np.empty((2, n_parameters), np.bool_)
-    is_float = pooled.dtype.kind == "f"
-    _pack(bits, is_float, index_bits, words, has_nan)
+    _pack(bits, pooled.dtype.kind == "f", index_bits, words, has_nan)
     words.sort(axis=1)
-    _unpack(words, bits, is_float, index_bits, index, ends_tie, unsettled)
+    _unpack(words, bits, index_bits, index, ends_tie, unsettled)
     for row in np.flatnonzero(unsettled & ~has_nan):
         _settle(pooled[row], index[row], ends_tie[row])
     return pooled, Ordering(index, ends_tie, has_nan)
@@ -148,7 +147,7 @@ def _pack(
 ) -> None:
     """Fill `words` with a key in the order of the values, above the draw's index.
 
-    Keys are measured from the smallest, so a large offset costs no bits.
+    Keys are measured from the smallest, so a large offset costs no bits. -0.0 becomes 0.0.
     """
     n_parameters, size = bits.shape
     for row in range(n_parameters):
@@ -158,6 +157,7 @@ def _pack(
             # Sign and magnitude to two's complement, which also ties -0.0 with 0.0.
             key = -(key & _MAGNITUDE) if is_float & (key < 0) else key
             words[row, i] = key
+            bits[row, i] = bits[row, i] if key else 0
             low = key if key < low else low
             high = key if key > high else high
         has_nan[row] = is_float & ((low < -_INFINITY) | (high > _INFINITY))
@@ -174,7 +174,6 @@ def _pack(
 def _unpack(
     words: np.ndarray,
     bits: np.ndarray,
-    is_float: bool,
     index_bits: int,
     index: np.ndarray,
     ends_tie: np.ndarray,
@@ -183,8 +182,6 @@ def _unpack(
     """Read the order off the sorted words. Mark rows in which equal keys hide unequal values."""
     n_parameters, size = words.shape
     mask = np.uint64((1 << index_bits) - 1)
-    # -0.0 and 0.0 differ in their bits alone.
-    significant = _MAGNITUDE if is_float else -1
     for row in range(n_parameters):
         for i in range(size):
             index[row, i] = words[row, i] & mask
@@ -196,9 +193,8 @@ def _unpack(
         ends_tie[row, size - 1] = True
         hidden = 0
         for i in range(size - 1 if n_distinct < size else 0):
-            one, other = bits[row, index[row, i]], bits[row, index[row, i + 1]]
-            are_zeros = (one | other) & significant == 0
-            hidden |= (one ^ other) & (np.int64(ends_tie[row, i] | are_zeros) - 1)
+            step = bits[row, index[row, i]] ^ bits[row, index[row, i + 1]]
+            hidden |= step & (np.int64(ends_tie[row, i]) - 1)
         unsettled[row] = hidden != 0
 
 

@@ -1,5 +1,6 @@
 """Spread independent jobs over the cores that this process may use."""
 
+import collections
 import contextlib
 import operator
 import os
@@ -74,9 +75,28 @@ def run_jobs(work: Callable[[Job], object], jobs: Sequence[Job], most: int | Non
         for job in jobs:
             work(job)
         return
-    with ThreadPoolExecutor(n_threads) as pool:
-        # An error or an interrupt here cancels the jobs that have not started.
-        list(pool.map(work, jobs))
+    waiting = collections.deque(jobs)
+
+    def drain() -> None:
+        try:
+            for job in _popped(waiting):
+                work(job)
+        finally:
+            # After an error or an interrupt, no thread starts another job.
+            waiting.clear()
+
+    # The calling thread takes jobs too, so small calls do not wait for a thread to start.
+    with ThreadPoolExecutor(n_threads - 1) as pool:
+        helpers = [pool.submit(drain) for _ in range(n_threads - 1)]
+        drain()
+    for helper in helpers:
+        helper.result()
+
+
+def _popped(waiting: collections.deque[Job]) -> Iterator[Job]:
+    with contextlib.suppress(IndexError):
+        while True:
+            yield waiting.popleft()
 
 
 def slices(size: int, step: int) -> list[slice]:

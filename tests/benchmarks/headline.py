@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
 
 import arviz as az
 import numpy as np
@@ -102,4 +103,5 @@ def rows():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     print(json.dumps(timings()))

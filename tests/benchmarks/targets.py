@@ -17,7 +17,7 @@ from tests.chains import autoregressive, labelled, metropolis
 def compare(work, ours, peer_name, peer):
     # In turns, so that a slow spell of the machine hits both.
     mine, theirs = best_time(ours), best_time(peer, warm=False)
-    for _ in range(3 if theirs < 5 else 0):
+    for _ in range(3 if theirs < 1 else 1 if theirs < 5 else 0):
         mine = min(mine, best_time(ours, 0.3, warm=False))
         theirs = min(theirs, best_time(peer, 0.3, warm=False))
     return work, duration(mine), peer_name, duration(theirs), ratio(theirs / mine)

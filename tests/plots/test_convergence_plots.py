@@ -189,9 +189,9 @@ def test_the_trace_shades_the_values_that_the_finding_names(fault, sign):
     plot = alr.plot_diagnosis(draws, backend="none")
     shade, limits = marks(plot, "disputed")[0], marks(plot, "ylim")[0]["lims"]
     low, high = shade["y_bottom"][0], shade["y_top"][0]
-    place = f"from {low:.4g} to {high:.4g}"
-    place = f"at or below {high:.4g}" if low == limits[0] else place
-    place = f"above {low:.4g}" if high == limits[1] else place
+    place = f"from {low:.3g} to {high:.3g}"
+    place = f"at or below {high:.3g}" if low == limits[0] else place
+    place = f"above {low:.3g}" if high == limits[1] else place
     shown = marks(plot, "suspect_draws")[0]["y"]
     (chain,) = np.flatnonzero((draws == shown).all(axis=1))
     assert f"chain {chain} has" in titles(plot)[0]
