@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 
+import arviz
 import numpy as np
 import pytest
 import xarray as xr
@@ -143,6 +144,17 @@ def test_no_modules_import_each_other():
         for module, path in modules.items()
     }
     assert set(graphlib.TopologicalSorter(needs).static_order()) == modules.keys()
+
+
+def test_the_readme_shows_what_its_example_prints(capsys):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    code, shown = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", readme, re.DOTALL).groups()
+    exec(code, {})
+    printed = capsys.readouterr().out
+    # ArviZ 0.23 ships another run of the same model.
+    if arviz.__version__ < "1":
+        printed, shown = (re.findall(r"Try first:.*", text) for text in (printed, shown))
+    assert printed == shown
 
 
 def test_the_quickstart_runs(tmp_path):

@@ -214,3 +214,9 @@ def test_awkward_parameters_of_any_size_get_a_report(rng, n_chains, n_draws):
     assert report.flagged.loc["a[4]", "reason"] == "nan"
     assert report.constant == (["a[0]"] if n_draws > 1 else [])
     assert "a[1]" in report.flagged.index
+
+
+def test_a_fit_too_large_for_the_joint_test_says_so(rng):
+    report = alr.diagnose(labelled(a=rng.normal(size=(3000, 8, 2))))
+    assert report.ok
+    assert "too large" in str(report)

@@ -11,6 +11,8 @@ from .check import Case, Check, chance
 _COORDINATES = range(2, 7)
 _POINTS, _ORTHANTS = 500, 4000
 _FIRST_PERMUTATIONS = 199
+# Within these, no request passes a limit of the multivariate test.
+_MOST_DRAWS, _MOST_CHAINS, _MOST_DEALT_CHAINS = 8_000_000, 2_500, 10_000_000
 
 _CAUSE = Cause(
     Depth.DISAGREEMENT,
@@ -28,7 +30,7 @@ def _test(case: Case, rows: list[int], level: float) -> MultivariateTestResult:
     seed = int(rng.integers(2**63))
     result = joint_test(*request, _FIRST_PERMUTATIONS, seed)
     # Enough permutations for the level to be four steps of the p-value.
-    enough = int(min(4 / level - 0.5, MOST_PERMUTATIONS))
+    enough = int(min(4 / level - 0.5, MOST_PERMUTATIONS, _MOST_DEALT_CHAINS / case.draws.n_chains))
     if enough > _FIRST_PERMUTATIONS and result.pvalue <= 0.02:
         return joint_test(*request, enough, seed)
     return result
@@ -39,9 +41,12 @@ def _judge(case: Case, level: float) -> list[Finding]:
     margins_fail = any(f.severity == "error" and f.row is not None for f in case.findings)
     if margins_fail or len(rows) < _COORDINATES.start:
         return []
-    joint = _test(case, rows, level) if len(rows) in _COORDINATES else None
+    n_chains, n_draws = case.draws.core_shape
+    is_too_large = n_chains > _MOST_CHAINS or n_chains * n_draws > _MOST_DRAWS
+    joint = _test(case, rows, level) if len(rows) in _COORDINATES and not is_too_large else None
     if joint is None or np.isnan(joint.pvalue):
         why = "which these chains are too short for" if joint else "which takes 2 to 6 scalars"
+        why = "which this fit is too large for" if is_too_large else why
         if case.is_log_density.any():
             case.notes.append(f"Dependence: lp stood in for the joint test, {why}.")
         else:
