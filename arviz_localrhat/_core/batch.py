@@ -20,6 +20,7 @@ on_progress: ContextVar[Callable[[int], object] | None] = ContextVar("on_progres
 BATCH_DRAWS = 2**17
 # The sort needs 21 bytes a draw, so all threads together stay under 200 MB for it.
 _DRAWS_IN_FLIGHT = 2**23
+_KEPT_BYTES = 40 * 2**20
 
 
 def once(function: "Callable[[Batch], Shared]") -> "Callable[[Batch], Shared]":
@@ -110,6 +111,10 @@ def map_batches(
     if n_parameters:
         size = max(math.prod(core_shape), 1)
         step = _batch_length(n_parameters, size, effort)
+        if effort > 1 and n_parameters > step:
+            # glibc keeps twice its largest freed block. With less, each batch would fault its
+            # pages in anew. This block is never touched, so it costs nothing.
+            np.empty(_KEPT_BYTES // 2, np.uint8)
         run_jobs(work, list(_batches(draws, step)), most=max(_DRAWS_IN_FLIGHT // (size * step), 1))
     else:
         # A stand-in shows the columns' names, types and shapes.

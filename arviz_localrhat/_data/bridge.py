@@ -31,14 +31,20 @@ def apply(
 
 def measure(draws: Draws, functions: Sequence[BatchFunction], *, effort: int = 1) -> Columns:
     """Return the columns of all `functions`, flat over the parameters, from one pass."""
-    parts = compute(list(_run(draws, functools.partial(_all_columns, functions), (), effort)))
-    pieces: dict[str, list[np.ndarray]] = {}
-    for names, columns in parts:
-        n_leading = len(draws.shapes[names[0]]) if len(names) == 1 else 1
-        for column, values in columns.items():
-            flat_shape = (math.prod(values.shape[:n_leading]), *values.shape[n_leading:])
-            pieces.setdefault(column, []).append(values.reshape(flat_shape))
-    joined = {column: np.concatenate(values) for column, values in pieces.items()}
+    function = functools.partial(_all_columns, functions)
+    if draws.is_lazy:
+        # Each column would be a task of its own for every chunk, so they travel as records.
+        packed = compute(list(_run(draws, functools.partial(_as_records, function), (), effort)))
+        parts = [(names, _as_columns(columns["records"])) for names, columns in packed]
+    else:
+        parts = list(_run(draws, function, (), effort))
+    joined = {
+        # Popped, so that the parts are freed as the whole is built.
+        column: np.concatenate(
+            [_flat(draws, names, columns.pop(column)) for names, columns in parts]
+        )
+        for column in list(parts[0][1])
+    }
     done = [name for names, _ in parts for name in names]
     if done == list(draws.names):
         return joined
@@ -61,8 +67,26 @@ def elementwise(function: Callable[[np.ndarray], np.ndarray], values: Any) -> An
     return result if np.ndim(result) else float(result)
 
 
+def _flat(draws: Draws, names: list[Hashable], values: np.ndarray) -> np.ndarray:
+    n_leading = len(draws.shapes[names[0]]) if len(names) == 1 else 1
+    return values.reshape(math.prod(values.shape[:n_leading]), *values.shape[n_leading:])
+
+
 def _all_columns(functions: Sequence[BatchFunction], batch: Batch) -> Columns:
     return {name: values for function in functions for name, values in function(batch).items()}
+
+
+def _as_records(function: BatchFunction, batch: Batch) -> Columns:
+    columns = function(batch)
+    fields = [(name, values.dtype, values.shape[1:]) for name, values in columns.items()]
+    records = np.empty(batch.n_parameters, fields)
+    for name, values in columns.items():
+        records[name] = values
+    return {"records": records}
+
+
+def _as_columns(records: np.ndarray) -> Columns:
+    return {name: records[name] for name in records.dtype.names or ()}
 
 
 def _run(

@@ -37,6 +37,9 @@ class _Recipe(BackendArray):
         self._make, self.shape, self.dtype = make, shape, dtype
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        # The usual case, for which the adapter would cost more than the values do.
+        if isinstance(key, indexing.BasicIndexer):
+            return np.asarray(self._make()[key.tuple])
         return indexing.explicit_indexing_adapter(
             key, self.shape, indexing.IndexingSupport.BASIC, self._make().__getitem__
         )
