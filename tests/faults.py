@@ -68,7 +68,7 @@ def excursion(p):
 
 def leftover_warmup(p):
     time = np.linspace(0, 1, round(20 * p.factor), endpoint=False)
-    fall = 1 - time if p.rng.random() < 0.5 else np.exp(-3 * time)
+    fall = 1 - time if p.rng.random() < 0.5 else np.exp(-p.rng.uniform(3, 4) * time)
     chains = np.arange(len(p.draws)) if p.rng.random() < 0.5 else [p.chain]
     heights = p.rng.uniform(8, 12, len(chains)) * p.rng.choice([1, 1, -1], len(chains))
     p.draws[chains, : len(time)] += np.outer(heights, fall)

@@ -72,11 +72,6 @@ def drop_draws(ordering: Ordering, dropped: np.ndarray) -> Ordering:
     return Ordering(index, ends_tie, ordering.has_nan)
 
 
-def values_at(draws: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """Look up (parameter, k) entries of `Ordering.index` in (parameter, chain, draw) values."""
-    return draws[np.arange(len(draws))[:, None], *np.divmod(index, draws.shape[2])]
-
-
 def quantile_positions(size: int, quantiles: np.ndarray) -> np.ndarray:
     """Return where pooled quantiles lie among `size` sorted draws, as NumPy's "lower" does."""
     return np.floor((size - 1) * quantiles).astype(np.int64)

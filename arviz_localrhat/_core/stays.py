@@ -50,7 +50,8 @@ def starts(batch: Batch) -> Starts:
     """Judge the first draw of each chain, and how long the next ones stay in its tail."""
     shape = (batch.n_parameters, batch.n_chains)
     result = Starts(np.zeros(shape), np.zeros(shape, np.int64))
-    _scan_starts(levels(batch), batch.ranks, overstatement(batch), *result)
+    # A tail has one boundary to cross, not two, and a chain has only one start.
+    _scan_starts(levels(batch), batch.ranks, overstatement(batch) - 0.25, *result)
     return result
 
 

@@ -11,8 +11,8 @@ from ..findings import Cause, Depth, Finding
 from .check import Case, Check
 from .stuck import stays_too_long
 
-# One chain's start, all chains' starts together, and a stay of any kind at a start.
-_N_TESTS = 3
+# The shares of one chain's start, of all chains' starts together, and of any stay at a start.
+_ONE, _ALL, _STILL = 0.6, 0.2, 0.2
 _EARLY = 1
 
 
@@ -20,16 +20,15 @@ def _measure(batch: Batch) -> Columns:
     begun, stayed = starts(batch), stays(batch)
     rows, chain = np.arange(batch.n_parameters), begun.nats.argmax(axis=1)
     most, stay = begun.nats[rows, chain], stayed.nats[:, _EARLY]
-    in_tail = np.minimum(
-        batch.n_chains * np.exp(-most), special.gammaincc(batch.n_chains, begun.nats.sum(axis=1))
-    )
+    together = special.gammaincc(batch.n_chains, begun.nats.sum(axis=1))
+    in_tail = np.minimum(batch.n_chains * np.exp(-most) / _ONE, together / _ALL)
     # Standing still can begin at any of the draws that a chain spends in its first tail.
     still = N_GRIDS * batch.n_chains * (1 + stayed.start[:, _EARLY]) * np.exp(-stay)
     is_involved = begun.nats >= most[:, None] / 3
     stop = np.where(still < 1e-3, stayed.stop[:, _EARLY], 0)
     chain = np.where(still < in_tail, stayed.chain[:, _EARLY], chain)
     return {
-        "warmup_pvalue": _N_TESTS * np.minimum(in_tail, still),
+        "warmup_pvalue": np.minimum(in_tail, still / _STILL),
         "warmup_stop": np.maximum((begun.length * is_involved).max(axis=1), stop),
         "warmup_chain": chain,
         "warmup_x": batch.floats[rows, chain * batch.n_draws],
