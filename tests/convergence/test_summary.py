@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 
 import arviz as az
 import dask.array
@@ -53,6 +54,11 @@ else:
     ]
 
 
+def without_addresses(options):
+    """A test's id, which must be the same in every process."""
+    return re.sub(r" at 0x\w+", "", str(options))
+
+
 def added(options, names):
     return [] if options.get("kind", "all").startswith("stats") else names
 
@@ -83,7 +89,7 @@ def diverging_fit(rng):
     return as_fit(posterior=labelled(a=rng.standard_normal((4, 1000, 3))), sample_stats=stats)
 
 
-@pytest.mark.parametrize("options", OPTIONS, ids=str)
+@pytest.mark.parametrize("options", OPTIONS, ids=without_addresses)
 def test_the_wide_format_is_that_of_arviz(small_fit, options):
     table, expected = alr.summary(small_fit, **options), az.summary(small_fit, **options)
     assert isinstance(table, type(expected))
@@ -94,7 +100,7 @@ def test_the_wide_format_is_that_of_arviz(small_fit, options):
         assert_looks_like_arviz(table, expected)
 
 
-@pytest.mark.parametrize("options", OPTIONS, ids=str)
+@pytest.mark.parametrize("options", OPTIONS, ids=without_addresses)
 def test_the_xarray_format_is_that_of_arviz(small_fit, options):
     table, expected = (f(small_fit, fmt="xarray", **options) for f in (alr.summary, az.summary))
     count = expected.sizes[DIM]
@@ -102,7 +108,9 @@ def test_the_xarray_format_is_that_of_arviz(small_fit, options):
     xr.testing.assert_allclose(table.isel({DIM: slice(count)}), expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize("options", [{}, {"round_to": "none"}, {"round_to": 2}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"round_to": "none"}, {"round_to": 2}], ids=without_addresses
+)
 def test_the_long_format_is_that_of_arviz(rng, options):
     data = labelled(a=graded(rng, 2, 3), b=graded(rng), c=graded(rng, 2))
     table, expected = (f(data, fmt="long", **options) for f in (alr.summary, az.summary))
@@ -117,7 +125,7 @@ def test_the_long_format_is_that_of_arviz(rng, options):
 @pytest.mark.parametrize(
     "params",
     [{"stats.ci_kind": "hdi"}, {"stats.round_to": 3}, {"stats.round_to": "4g"}],
-    ids=str,
+    ids=without_addresses,
 )
 def test_rcparams(small_fit, params):
     with az.rc_context(params):
@@ -126,7 +134,7 @@ def test_rcparams(small_fit, params):
 
 
 @only_new
-@pytest.mark.parametrize("options", [{}, {"kind": "all_median"}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"kind": "all_median"}], ids=without_addresses)
 def test_the_order_of_the_default_sample_dims_does_not_matter(small_fit, options):
     expected = alr.summary(small_fit, **options)
     with az.rc_context({"data.sample_dims": ["draw", "chain"]}):
@@ -189,7 +197,9 @@ def test_each_row_of_the_long_format_shows_its_own_value(small_fit):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"stat_focus": "median"} if OLD_ARVIZ else {"kind": "all_median"}], ids=str
+    "options",
+    [{}, {"stat_focus": "median"} if OLD_ARVIZ else {"kind": "all_median"}],
+    ids=without_addresses,
 )
 def test_every_column_is_on_the_right_row(rng, options):
     coords = {"z": [3, 1, 2], "a": ["x", "w"], "chain": [1, 2, 3, 4], "model": "scalar"}
@@ -242,7 +252,9 @@ def test_other_inputs_and_groups(rng):
 
 @pytest.mark.parametrize("fmt", ["wide", "long", "xarray"])
 @pytest.mark.parametrize(
-    "options", [{}, {"stat_focus": "median"} if OLD_ARVIZ else {"kind": "all_median"}], ids=str
+    "options",
+    [{}, {"stat_focus": "median"} if OLD_ARVIZ else {"kind": "all_median"}],
+    ids=without_addresses,
 )
 def test_names_that_arviz_or_pandas_use(rng, fmt, options):
     names = ["summary", "metric", "plot", "mean", "r_hat", "index", "variable", "label", "hdi"]
