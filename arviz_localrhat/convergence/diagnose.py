@@ -120,10 +120,14 @@ class Examination:
         return verdicts
 
     @functools.cached_property
+    def is_flagged(self) -> np.ndarray:
+        """Whether each parameter has an error."""
+        return (self.verdicts != "ok") & (self.verdicts != "constant")
+
+    @functools.cached_property
     def worst_first(self) -> np.ndarray:
         """The parameters by R-hat-infinity, the flagged ones first. The likely cause is second."""
-        is_flagged = (self.verdicts != "ok") & (self.verdicts != "constant")
-        order = np.lexsort((-self.columns["r_hat_inf"], ~is_flagged))
+        order = np.lexsort((-self.columns["r_hat_inf"], ~self.is_flagged))
         errors = [f for f in self.case.findings if f.severity == "error" and f.row is not None]
         if not errors:
             return order
