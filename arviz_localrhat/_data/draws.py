@@ -76,9 +76,14 @@ class Draws(Labelled):
 
     def comparable(self, split: bool = False) -> bool:
         """Whether there are chains to compare; warn if not."""
-        if cause := self.why_incomparable(split):
-            warn(f"{cause}. The result is NaN.")
-        return cause is None
+        return is_clear(self.why_incomparable(split))
+
+
+def is_clear(obstacle: str | None) -> bool:
+    """Whether there is no obstacle to a statistic; warn of one."""
+    if obstacle:
+        warn(f"{obstacle}. The result is NaN.")
+    return obstacle is None
 
 
 def load(

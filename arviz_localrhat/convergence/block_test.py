@@ -12,7 +12,7 @@ from .._core.batch import Batch, Columns
 from .._core.dealing import Dealings
 from .._core.permutation import block_test, family_pvalue
 from .._data.bridge import all_nan, apply
-from .._data.draws import BareDraws, Coords, Draws, FitLike, Names, Selection, Superchains
+from .._data.draws import BareDraws, Coords, Draws, FitLike, Names, Selection, Superchains, is_clear
 from .._data.fit import read_fit
 from .._data.labelled import Field
 from .._data.lazy import is_lazy, map_values
@@ -131,7 +131,7 @@ def rhat_inf_test(
     n_permutations = check_permutations(n_permutations)
     fit = read_fit(data, group, var_names, filter_vars, coords, sample_dims, superchain_ids)
     draws, comparison = fit.draws, Comparison.of(fit.draws, fit.superchains)
-    if comparison.is_possible():
+    if is_clear(comparison.obstacle):
         fields = _test(draws, comparison, n_permutations, np.random.default_rng(rng))
     else:
         fields = dict.fromkeys(_MEASURED_AS.values(), all_nan(draws))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .._checks import warn
 from .._core.batch import Batch, Columns
 from .._core.dealing import Dealings, deal_to_chains, deal_to_superchains
 from .._core.rhat import Chains, chains_of, describe_peak
@@ -59,12 +58,6 @@ class Comparison:
             return chains
         of_draw = self.superchain_of.astype(np.uint32)[chains.of_draw]
         return Chains(of_draw, chains.dropped, len(self.labels))
-
-    def is_possible(self) -> bool:
-        """Whether there are groups to compare; warn if not."""
-        if self.obstacle:
-            warn(f"{self.obstacle}. The result is NaN.")
-        return self.obstacle is None
 
     def peak(self, batch: Batch) -> Columns:
         """Measure R-hat-infinity between the groups, and where it peaks."""

@@ -20,7 +20,7 @@ from .checks.check import Case
 from .checks.stuck import NOTHING_MOVES
 from .comparison import Comparison
 from .figures import flagged_figures
-from .findings import reasons_by_subject
+from .findings import errors_among, reasons_by_subject
 from .report import DiagnosisReport
 
 ALPHA, MIN_ESS = 0.01, 400
@@ -128,13 +128,11 @@ class Examination:
     def worst_first(self) -> np.ndarray:
         """The parameters by R-hat-infinity, the flagged ones first. The likely cause is second."""
         order = np.lexsort((-self.columns["r_hat_inf"], ~self.is_flagged))
-        errors = [f for f in self.case.findings if f.severity == "error" and f.row is not None]
-        if not errors:
+        rows = (error.row for error in errors_among(self.case.findings) if error.row is not None)
+        lead = next(rows, None)
+        if lead is None or order[0] == lead:
             return order
-        lead = min(errors, key=lambda finding: finding.cause.depth).row
-        return (
-            order if lead is None or order[0] == lead else np.insert(order[order != lead], 1, lead)
-        )
+        return np.insert(order[order != lead], 1, lead)
 
 
 def examine(

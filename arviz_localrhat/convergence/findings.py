@@ -42,6 +42,12 @@ class Finding(NamedTuple):
     row: int | None = None
 
 
+def errors_among(findings: list[Finding]) -> list[Finding]:
+    """Return the findings that fail a fit, the likely cause first."""
+    errors = [finding for finding in findings if finding.severity == "error"]
+    return sorted(errors, key=lambda finding: finding.cause.depth)
+
+
 def reasons_by_subject(findings: list[Finding]) -> dict[tuple[str, int | None], str]:
     """Join the reasons for the errors of each subject and row. Labels alone can repeat."""
     reasons: dict[tuple[str, int | None], list[str]] = {}

@@ -12,7 +12,7 @@ from .._core.batch import Batch
 from .._core.dealing import Dealings, autocorrelation, share_at_least, undealt
 from .._core.levels import memory
 from .._core.orthants import rank_coordinates, rank_points, scan_orthants
-from .._data.draws import Coords, Draws, FitLike, Names, load
+from .._data.draws import Coords, Draws, FitLike, Names, is_clear, load
 from .._docs import documented
 from .block_test import N_PERMUTATIONS, TOO_SHORT, check_permutations
 from .comparison import Comparison
@@ -230,7 +230,7 @@ def joint_test(
     points = np.sort(generator.choice(size, n_points, replace=False)) if n_points < size else None
     labels = tuple(draws.labels(rows))
     undefined = MultivariateTestResult(np.nan, np.nan, np.full(d, np.nan), None, labels)
-    if not comparison.is_possible():
+    if not is_clear(comparison.obstacle):
         return undefined
     dealings = None
     if n_permutations:

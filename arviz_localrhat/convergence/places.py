@@ -7,6 +7,7 @@ import numpy as np
 from .checks.chains_differ import dispute
 from .checks.check import Case
 from .diagnose import Examination
+from .findings import errors_among
 
 
 class Stay(NamedTuple):
@@ -40,7 +41,7 @@ def most_telling(examination: Examination) -> np.ndarray:
     """Order the rows worst first, but lead with the one in whose tail divergences cluster."""
     order, case = examination.worst_first, examination.case
     # The log-density only echoes the parameters, so it follows those with the same standing.
-    is_fine = np.isin(examination.verdicts[order], ["ok", "constant"])
+    is_fine = ~examination.is_flagged[order]
     order = order[np.lexsort((case.is_log_density[order], is_fine))]
     if "holds_divergences" not in case.columns:
         return order
@@ -50,8 +51,7 @@ def most_telling(examination: Examination) -> np.ndarray:
 def faults_of(case: Case, row: int) -> Faults:
     """Locate the findings of one row."""
     columns = case.columns
-    errors = [f for f in case.findings if f.row == row and f.severity == "error"]
-    reasons = [finding.reason for finding in sorted(errors, key=lambda f: f.cause.depth)]
+    reasons = [error.reason for error in errors_among([f for f in case.findings if f.row == row])]
     chains: dict[str, list[int]] = {}
     stuck, warmup, disputed = None, 0, None
     if "stuck" in reasons:

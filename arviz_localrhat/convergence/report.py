@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._checks import counted, listing, shorten
 from .display import Outline, as_html, as_text
-from .findings import Depth, Finding, reasons_by_subject
+from .findings import Depth, Finding, errors_among, reasons_by_subject
 from .multivariate import MultivariateTestResult
 from .thresholds import usual_threshold
 
@@ -98,8 +98,7 @@ class DiagnosisReport:
 
     @functools.cached_property
     def _errors(self) -> list[Finding]:
-        errors = [finding for finding in self._findings if finding.severity == "error"]
-        return sorted(errors, key=lambda finding: finding.cause.depth)
+        return errors_among(self._findings)
 
     @property
     def _warnings(self) -> list[Finding]:

@@ -117,7 +117,7 @@ def summary(
         rows = slice(draws.n_parameters)
         columns = {name: column[rows] for name, column in examination.columns.items()}
         verdicts = examination.verdicts[rows]
-        flagged = (verdicts != "ok") & (verdicts != "constant")
+        flagged = examination.is_flagged[rows]
         findings = _findings(examination, flagged)
         own = [("r_hat_inf", columns["r_hat_inf"]), ("r_hat_inf_q", columns["quantile"])]
         if asked.fmt != "wide":

@@ -13,7 +13,7 @@ from .._data.fit import Fit
 from ..convergence.closeup import Closeup
 from ..convergence.comparison import Comparison
 from ..convergence.diagnose import Examination
-from ..convergence.findings import Finding
+from ..convergence.findings import Finding, errors_among
 from ..convergence.thresholds import usual_threshold
 from ._figure import Figure, Surroundings
 from ._marks import CHAIN_COLOURS, GUIDE, INK, Entry, Mark, entry, heading
@@ -57,10 +57,9 @@ class Verdict:
         self.draws = examination.case.fit.draws
         #: For each row: ``"ok"``, ``"constant"`` or the reasons.
         self.words = examination.verdicts
-        self.is_flagged = (self.words != "ok") & (self.words != "constant")
-        errors = [finding for finding in examination.case.findings if finding.severity == "error"]
+        self.is_flagged = examination.is_flagged
         #: The likely cause first.
-        self.errors = sorted(errors, key=lambda finding: finding.cause.depth)
+        self.errors = errors_among(examination.case.findings)
 
     def worst(self, most: int) -> np.ndarray:
         """Return the worst rows of the user's selection, worst first."""
