@@ -115,6 +115,13 @@ def test_divergences_are_located(rng, row, sign, side):
     assert "warm-up" not in words(report)
 
 
+def test_divergences_are_located_on_the_user_s_own_scale(rng):
+    logs = normal(rng)
+    posterior = labelled(tau_log__=logs, tau=np.exp(logs))
+    fit = as_fit(posterior=posterior, sample_stats=labelled(diverging=logs < -2.3))
+    assert "of them have tau ≤" in words(alr.diagnose(fit))
+
+
 def test_a_few_scattered_divergences_are_worded_mildly_and_can_be_allowed(rng):
     fit = with_stats(normal(rng, 8), diverging=np.arange(4000).reshape(SHAPE) % 1500 == 700)
     report = alr.diagnose(fit)

@@ -79,7 +79,9 @@ def _region(case: Case) -> tuple[str, str] | None:
     nats = np.where(is_candidate, case.columns["divergent_nats"], 0)
     if nats.max(initial=0) < np.log(N_CUTS * case.n_tested / _CLUSTER_LEVEL) - 2:
         return None
-    row = int(nats.argmax())
+    # A monotone transform ties with its parameter, and samplers give theirs names like tau_log__.
+    tied = np.flatnonzero(nats >= nats.max() * (1 - 1e-9)).tolist()
+    row = min(tied, key=lambda row: str(case.draws.locate(row)[0]).endswith("__"))
     case.columns["holds_divergences"] = np.arange(len(nats)) == row
     name, x = shorten(case.labels([row])[0], 40), case.columns["divergent_x"][row]
     side = f"{name} {'≤' if is_low[row] else '>'} {case.value(row, x)}"
