@@ -25,14 +25,6 @@ from .sources import StudyLike
 class Replay:
     """One simulation, as `replay` made it again.
 
-    Attributes
-    ----------
-    sim : int
-    truth, data
-        What ``simulate`` returned.
-    fit
-        What ``fit`` returned, or None if `replay` was given none.
-
     Examples
     --------
     >>> def simulate(rng):
@@ -43,8 +35,11 @@ class Replay:
     """
 
     sim: int
+    #: What ``simulate`` returned first.
     truth: Mapping[Any, Any]
+    #: What ``simulate`` returned second.
     data: Any
+    #: What ``fit`` returned, or None if `replay` was given none.
     fit: Any
 
 
