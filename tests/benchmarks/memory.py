@@ -14,6 +14,7 @@ import xarray as xr
 
 import arviz_localrhat as alr
 from tests.chains import labelled
+from tests.clusters import local_cluster
 
 STORE_SHAPE = (4, 1000, 131_072)
 STORE_CHUNKS = {
@@ -67,9 +68,7 @@ def from_store(name, path, scheduler):
     data = xr.open_zarr(path, consolidated=False)
     sample = labelled(a=np.random.default_rng(0).standard_normal((4, 300, 7))).chunk()
     if scheduler == "distributed":
-        from dask.distributed import Client
-
-        client = Client(n_workers=2, threads_per_worker=1, dashboard_address=None)
+        client = local_cluster(2, 1)
         client.run(lambda: call(name, sample.compute(scheduler="sync")) is None)
     call(name, sample)
     result, seconds, megabytes = measure(lambda: call(name, data))

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from dask.distributed import Client
 
 import arviz_localrhat as alr
 from arviz_localrhat._core import rhat
 from arviz_localrhat._data import lazy
 from tests.chains import graded, labelled
+from tests.clusters import local_cluster
 
 CHUNKS = [{}, {"chain": 1}, {"draw": 37}, {"a_dim_0": 2, "a_dim_1": 3, "chain": 3, "draw": 50}]
 
@@ -104,7 +104,7 @@ def test_no_threads_are_started_inside_dask(rng, monkeypatch):
 
 
 def test_a_distributed_cluster_gives_the_eager_result(data, monkeypatch):
-    with Client(n_workers=1, threads_per_worker=2, dashboard_address=None, host="127.0.0.1"):
+    with local_cluster():
         chunked = data.chunk(draw=50, a_dim_0=2)
         np.testing.assert_array_equal(alr.rhat_inf(chunked)["a"], alr.rhat_inf(data)["a"])
         pd.testing.assert_frame_equal(alr.diagnose(chunked).flagged, alr.diagnose(data).flagged)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import arviz_localrhat as alr
+from tests.clusters import local_cluster
 from tests.integration.calibration import (
     MARKS,
     REAL,
@@ -175,10 +176,9 @@ def test_every_executor_gives_the_same_study(serial, kind):
 
 
 def test_a_dask_cluster_gives_the_same_study(serial):
-    from distributed import Client
 
     calibration, expected = serial
-    with Client(n_workers=1, threads_per_worker=2, dashboard_address=None) as client:
+    with local_cluster() as client:
         assert_same_study(calibration.run(6, executor=client.get_executor(), rng=2), expected)
 
 

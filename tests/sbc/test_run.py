@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from dask.distributed import Client
 
 import arviz_localrhat as alr
 from arviz_localrhat import sbc
 from arviz_localrhat._data.fit import read_fit
 from tests.chains import as_fit, autoregressive, labelled
+from tests.clusters import local_cluster
 from tests.sbc.toy_model import fit, fragile_fit, log_likelihood, prior_fit, simulate
 
 
@@ -52,9 +52,7 @@ def test_every_executor_gives_the_same_study():
     with (
         ThreadPoolExecutor(3) as threads,
         ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes,
-        Client(
-            n_workers=1, threads_per_worker=2, dashboard_address=None, host="127.0.0.1"
-        ) as client,
+        local_cluster() as client,
     ):
         for executor in (threads, processes, client.get_executor()):
             xr.testing.assert_identical(

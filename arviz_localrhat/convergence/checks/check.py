@@ -68,7 +68,8 @@ class Case:
         low, *_, high = self.columns["quantiles"][row].tolist()
         distance = min(abs(low), abs(high)) / (high - low) if high > low else 0
         extra = math.ceil(math.log10(distance)) if 3 < distance < math.inf else 0
-        return f"{x:.{min(3 + extra, 17)}g}"
+        whole = len(f"{abs(x):.0f}") if abs(x) < 1e7 else 0
+        return f"{x:.{min(max(3 + extra, whole), 17)}g}"
 
     def chain(self, position: int) -> Any:
         """Return the user's label of a chain."""
