@@ -8,10 +8,11 @@ from scipy import special
 from .batch import Batch, Columns
 from .ess import autocorrelation_time, smallest_ess
 from .ordering import Ordering, doubled_midranks
+from .pooled import moments, quantile, sorted_at
 from .rhat import chains_of, find_peak
 
 ESTIMATES = ("mean", "sd", "median", "ci_low", "ci_high")
-_QUANTILES = np.array([0.5, 0.05, 0.95])
+_QUANTILES = (0.5, 0.05, 0.95)
 
 #: The chance that a sound fit counts as unconverged, over all its parameters.
 _LEVEL = 0.002
@@ -56,18 +57,12 @@ def count_unconverged(measured: Columns, sizes: np.ndarray) -> np.ndarray:
     return np.count_nonzero(unconverged | (slow & widespread), axis=1)
 
 
+@np.errstate(all="ignore")
 def _estimate(batch: Batch) -> Columns:
-    values, last = batch.floats, batch.size - 1
-    fraction, position = np.modf(_QUANTILES * last)
-    positions = np.concatenate([position, np.minimum(position + 1, last), [0, last]]).astype(int)
-    ordered = values[np.arange(len(values))[:, None], batch.ordering.index[:, positions]]
-    estimates = np.empty((len(values), len(ESTIMATES)))
-    with np.errstate(invalid="ignore", over="ignore"):
-        estimates[:, 0] = values.sum(axis=1) / batch.size
-        deviations = values - estimates[:, :1]
-        estimates[:, 1] = np.sqrt(np.einsum("ij,ij->i", deviations, deviations) / max(last, 1))
-        estimates[:, 2:] = ordered[:, :3] + fraction * (ordered[:, 3:6] - ordered[:, :3])
-    return {"estimates": estimates, "extremes": ordered[:, 6:]}
+    unit, mean, _, squares = moments(batch)
+    sd = np.sqrt(squares / max(batch.size - 1, 1)) * unit
+    estimates = np.column_stack([mean, sd, *(quantile(batch, prob) for prob in _QUANTILES)])
+    return {"estimates": estimates, "extremes": sorted_at(batch, [0, -1])}
 
 
 def _agreement(doubled_ranks: np.ndarray, n_chains: int) -> np.ndarray:
