@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pymc as pm
+import pytensor
 from pymc.sampling.mcmc import assign_step_methods
 from pymc.step_methods.arraystep import PopulationArrayStepShared
 from pytensor.compile.mode import get_mode
@@ -29,7 +30,9 @@ _REUSABLE_INITS = ("auto", "jitter+adapt_diag", "adapt_diag")
 @contextlib.contextmanager
 def compiling(model: pm.Model) -> Iterator[None]:
     """Give this thread PyTensor to itself, in the model's context and without its logs."""
-    with COMPILING, quiet("pymc"), warnings.catch_warnings(), model:
+    # Code from Numba's cache rounds otherwise than fresh code, so a resume would get other draws.
+    uncached = pytensor.config.change_flags(numba__cache=False)
+    with COMPILING, uncached, quiet("pymc"), warnings.catch_warnings(), model:
         warnings.filterwarnings(
             "ignore", module=r"(jax|numba|numpy|numpyro|nutpie|pymc|pytensor)\b"
         )
