@@ -133,7 +133,7 @@ def map_batches(
 
 def _batch_length(n_parameters: int, size: int, effort: int) -> int:
     # Dear work makes many calls for each batch, which a larger one shares.
-    n_draws = BATCH_DRAWS * min(effort, 2)
+    n_draws = BATCH_DRAWS * (4 if effort > 1 else 1)
     # Neighbouring parameters share cache lines, so long chains too go several at a time.
     length = max(n_draws // size, min(4, 2**20 // size), 1)
     n_shares = min(2 * n_parameters * size * effort // BATCH_DRAWS, get_num_threads())

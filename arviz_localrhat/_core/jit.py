@@ -78,6 +78,17 @@ def _prefetch(_context: Any, address: Any) -> Any:
     return numba.void(address), generate
 
 
+def _select(_context: Any, condition: Any, chosen: Any, _other: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        result = builder.select(*arguments)
+        result.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return result
+
+    return chosen(condition, chosen, chosen), generate
+
+
+#: Inside kernels: ``chosen if condition else other``, without a branch to mispredict.
+select: Any = intrinsic(_select)
 #: Inside kernels: the number of set bits of an integer.
 popcount: Any = intrinsic(_popcount)
 #: Inside kernels: start loading the memory at an address. Any address is harmless.

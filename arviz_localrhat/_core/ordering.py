@@ -1,8 +1,8 @@
 """Sort each parameter's pooled draws exactly. Every diagnostic starts from this one sort.
 
 NumPy sorts plain integers several times faster than it argsorts, so each draw becomes one
-64-bit word: an order-preserving key above, its index below. The few draws whose keys lost
-the bits that tell them apart are put right afterwards.
+word: an order-preserving key above, its index below. The few draws whose keys lost the bits
+that tell them apart are put right afterwards.
 """
 
 from typing import NamedTuple
@@ -11,12 +11,16 @@ import numpy as np
 from numba import types
 from scipy import stats
 
-from .jit import kernel, kernel_for, prefetch
+from .jit import inlined, kernel, kernel_for, prefetch, select
 
 MAX_DRAWS = 2**31 - 1
 
 _MAGNITUDE = 2**63 - 1
 _INFINITY = 0x7FF << 52
+# Narrow words sort two to three times as fast. With more draws, too many would share a key.
+_MOST_FOR_32_BITS = 2**13
+# Putting draws right by insertion is given up after this many moves for each draw.
+_MOST_MOVES = 2
 
 
 class Ordering(NamedTuple):
@@ -46,20 +50,10 @@ def order_draws(draws: np.ndarray) -> Ordering:
 def pool_and_order(draws: np.ndarray) -> tuple[np.ndarray, Ordering]:
     """Also return (parameter, draw index) float64 or int64 values that sort as the draws do."""
     n_parameters, n_chains, n_draws = draws.shape
-    index_bits = max(n_chains * n_draws - 1, 1).bit_length()
     wide = _as_64_bits(draws)
-    # One allocation, which malloc then reuses for the next batch without page faults.
-    bits, words = np.empty((2, n_parameters, n_chains * n_draws), np.int64)
-    pooled, words = bits.view(wide.dtype), words.view(np.uint64)
-    _gather(wide.view(np.int64), bits)
-    index, ends_tie = np.empty(pooled.shape, np.uint32), np.empty(pooled.shape, np.bool_)
-    has_nan, unsettled = np.empty((2, n_parameters), np.bool_)
-    _pack(bits, pooled.dtype.kind == "f", index_bits, words, has_nan)
-    words.sort(axis=1)
-    _unpack(words, bits, index_bits, index, ends_tie, unsettled)
-    for row in np.flatnonzero(unsettled & ~has_nan):
-        _settle(pooled[row], index[row], ends_tie[row])
-    return pooled, Ordering(index, ends_tie, has_nan)
+    pooled = np.empty((n_parameters, n_chains * n_draws), wide.dtype)
+    _gather(wide.view(np.int64), pooled.view(np.int64))
+    return pooled, _order(pooled, narrow=pooled.shape[1] <= _MOST_FOR_32_BITS)
 
 
 def drop_draws(ordering: Ordering, dropped: np.ndarray) -> Ordering:
@@ -105,14 +99,25 @@ def _as_64_bits(draws: np.ndarray) -> np.ndarray:
     return draws.astype(np.int64, copy=False)
 
 
-def _settle(values: np.ndarray, index: np.ndarray, ends_tie: np.ndarray) -> None:
-    """Sort the draws that share their leading bits with a neighbour by their whole values."""
-    shares_bits = ~(ends_tie & np.roll(ends_tie, 1))
-    members = index[shares_bits]
-    members = members[np.argsort(values[members], kind="stable")]
-    ascending = values[members]
-    index[shares_bits] = members
-    ends_tie[shares_bits] = np.append(ascending[1:] != ascending[:-1], True)
+def _order(pooled: np.ndarray, *, narrow: bool) -> Ordering:
+    """Sort rows by 32-bit or 64-bit words. A row whose keys are too coarse gets finer ones."""
+    index_bits = max(pooled.shape[1] - 1, 1).bit_length()
+    index, ends_tie = np.empty(pooled.shape, np.uint32), np.empty(pooled.shape, np.bool_)
+    words = index if narrow else np.empty(pooled.shape, np.uint64)
+    has_nan, unsettled = np.empty((2, len(pooled)), np.bool_)
+    _pack(pooled.view(np.int64), pooled.dtype.kind == "f", index_bits, words, has_nan)
+    words.sort(axis=1)
+    _unpack(words, pooled, has_nan, index_bits, index, ends_tie, unsettled)
+    rows = unsettled.nonzero()[0]
+    if narrow and rows.size:
+        index[rows], ends_tie[rows], _ = _order(pooled[rows], narrow=False)
+    else:
+        for row in rows:
+            # The keys have left it nearly in order, which a stable sort makes use of.
+            index[row] = index[row, np.argsort(pooled[row, index[row]], kind="stable")]
+            ascending = pooled[row, index[row]]
+            ends_tie[row, :-1] = ascending[1:] != ascending[:-1]
+    return Ordering(index, ends_tie, has_nan)
 
 
 @kernel_for(types.Array(types.int64, 3, "A", readonly=True, aligned=False), types.int64[:, ::1])
@@ -142,55 +147,75 @@ def _pack(
 ) -> None:
     """Fill `words` with a key in the order of the values, above the draw's index.
 
-    Keys are measured from the smallest, so a large offset costs no bits. -0.0 becomes 0.0.
+    Keys are measured from the smallest, so a large offset costs no bits, and floats skip the
+    magnitudes between zero and the least that occurs. -0.0 becomes 0.0.
     """
     n_parameters, size = bits.shape
+    key_bits = np.uint64(8 * words.itemsize - index_bits)
     for row in range(n_parameters):
-        low, high = _MAGNITUDE, -_MAGNITUDE - 1
+        values = bits[row]
+        low, high, gap = _MAGNITUDE, -_MAGNITUDE - 1, _MAGNITUDE
         for i in range(size):
-            key = bits[row, i]
-            # Sign and magnitude to two's complement, which also ties -0.0 with 0.0.
-            key = -(key & _MAGNITUDE) if is_float & (key < 0) else key
-            words[row, i] = key
-            bits[row, i] = bits[row, i] if key else 0
-            low = key if key < low else low
-            high = key if key > high else high
+            key = _key(values[i], is_float, 0)
+            low, high = min(low, key), max(high, key)
+            gap = min(gap, (values[i] - 1) & _MAGNITUDE)
+            values[i] = values[i] if key else 0
         has_nan[row] = is_float & ((low < -_INFINITY) | (high > _INFINITY))
+        if is_float:
+            low, high = low - np.sign(low) * gap, high - np.sign(high) * gap
         kept_bits = np.uint64(0) if has_nan[row] else ~np.uint64(0)
         shift = np.uint64(0)
-        while np.uint64(high - low) >> shift >> np.uint64(64 - index_bits):
+        while np.uint64(high - low) >> shift >> key_bits:
             shift += np.uint64(1)
         for i in range(size):
-            leading = ((words[row, i] - np.uint64(low)) >> shift) & kept_bits
+            leading = (np.uint64(_key(values[i], is_float, gap) - low) >> shift) & kept_bits
             words[row, i] = leading << np.uint64(index_bits) | np.uint64(i)
+
+
+@inlined
+def _key(bits: int, is_float: bool, gap: int) -> int:
+    """Turn a float's sign and magnitude, less `gap`, into an integer that orders as it does."""
+    magnitude = max((bits & _MAGNITUDE) - gap, 0)
+    return (-magnitude if bits < 0 else magnitude) if is_float else bits
 
 
 @kernel
 def _unpack(
     words: np.ndarray,
-    bits: np.ndarray,
+    pooled: np.ndarray,
+    has_nan: np.ndarray,
     index_bits: int,
     index: np.ndarray,
     ends_tie: np.ndarray,
     unsettled: np.ndarray,
 ) -> None:
-    """Read the order off the sorted words. Mark rows in which equal keys hide unequal values."""
+    """Read the order off the sorted words, and finish it by insertion. Mark rows that need more."""
     n_parameters, size = words.shape
-    mask = np.uint64((1 << index_bits) - 1)
+    mask, one = np.uint64((1 << index_bits) - 1), np.uint64(1)
+    ascending = np.empty(size, pooled.dtype)
     for row in range(n_parameters):
+        values, order, ends = pooled[row], index[row], ends_tie[row]
         for i in range(size):
-            index[row, i] = words[row, i] & mask
-        n_distinct = 1
+            order[i] = words[row, i] & mask
+        moves_left = 0 if has_nan[row] else _MOST_MOVES * size
+        largest = values[order[0]]
+        for i in range(np.uint64(size)):
+            draw = order[i]
+            ascending[i] = value = values[draw]
+            if value < largest and moves_left > 0:
+                place = i
+                while place and value < ascending[place - one]:
+                    ascending[place], order[place] = ascending[place - one], order[place - one]
+                    place -= one
+                ascending[place], order[place] = value, draw
+                moves_left -= np.int64(i - place)
+            else:
+                largest = value
+        has_numbers = not has_nan[row]
+        unsettled[row] = has_numbers and moves_left <= 0
         for i in range(size - 1):
-            differs = (words[row, i] ^ words[row, i + 1]) > mask
-            ends_tie[row, i] = differs
-            n_distinct += differs
-        ends_tie[row, size - 1] = True
-        hidden = 0
-        for i in range(size - 1 if n_distinct < size else 0):
-            step = bits[row, index[row, i]] ^ bits[row, index[row, i + 1]]
-            hidden |= step & (np.int64(ends_tie[row, i]) - 1)
-        unsettled[row] = hidden != 0
+            ends[i] = has_numbers & (ascending[i] != ascending[i + 1])
+        ends[size - 1] = True
 
 
 @kernel
@@ -214,15 +239,25 @@ def _compact(
 
 @kernel
 def _rank(index: np.ndarray, ends_tie: np.ndarray, ranks: np.ndarray) -> None:
+    n_below = np.empty(index.shape[1], np.uint32)
     for row in range(index.shape[0]):
-        start = np.uint64(0)
-        for last in range(np.uint64(index.shape[1])):
-            if ends_tie[row, last]:
-                stop = last + np.uint64(1)
-                # The usual tie of one draw skips the loop, whose set-up costs more than its work.
-                ranks[row, index[row, last]] = start + stop
-                tied = start
-                while tied < last:
-                    ranks[row, index[row, tied]] = start + stop
-                    tied += np.uint64(1)
-                start = stop
+        rank_draws(index[row], ends_tie[row], n_below, ranks[row])
+
+
+@kernel
+def rank_draws(
+    index: np.ndarray, ends_tie: np.ndarray, n_below: np.ndarray, ranks: np.ndarray
+) -> None:
+    """Write one parameter's doubled midranks. `n_below` is scratch.
+
+    The ends of each tie are carried along, since a branch on ties would often be mispredicted.
+    """
+    size, one = np.uint64(index.size), np.uint64(1)
+    start, stop = np.uint64(0), size
+    for i in range(size):
+        n_below[i] = start
+        start = select(ends_tie[i], i + one, start)
+    for done in range(size):
+        i = size - done - one
+        stop = select(ends_tie[i], i + one, stop)
+        ranks[index[i]] = n_below[i] + stop
