@@ -49,9 +49,9 @@ def compare_groups(
 
 
 @kernel
-def own_noise(noise: float, variance: np.ndarray, group: int, mean_variance: float) -> float:
+def own_noise(noise: float, variance: float, mean_variance: float) -> float:
     """Raise the noise for a group whose draws vary more than most: its mean is also less normal."""
-    return noise * max(variance[group] / mean_variance, 1.0) if mean_variance else noise
+    return noise * max(variance / mean_variance, 1.0) if mean_variance else noise
 
 
 @kernel
@@ -82,7 +82,7 @@ def _compare_scores(
             for group in range(n_groups):
                 square = (totals[group] - mean) ** 2 / n_draws * n_groups / (n_groups - 1)
                 between += square / n_groups
-                own = own_noise(noise[row, score], variance[row, :, score], group, mean_variance)
+                own = own_noise(noise[row, score], variance[row, group, score], mean_variance)
                 # The mean of the scale score is skewed: a high one is likelier than it looks.
                 own = max(own, noise[row, score] * totals[group] / mean) if score else own
                 # The rest weigh on the difference too, the more so the fewer they are.

@@ -1,4 +1,8 @@
-"""How kernels are compiled."""
+"""How kernels are compiled.
+
+Two habits keep them fast. Hot loops index by unsigned integers, which need no wraparound. They
+also avoid views and iterators of arrays, each of which costs two atomic reference counts.
+"""
 
 import contextlib
 import functools
@@ -15,11 +19,12 @@ from numba.extending import intrinsic, is_jitted
 Kernel = Callable[..., Any]
 
 
-def kernel(function: Kernel, **options: Any) -> Any:
+def kernel(function: Kernel, fastmath: bool | set[str] = False) -> Any:
     """Compile on first use, release the GIL, and keep the machine code on disk if possible."""
     # Numba's cache watches a kernel's own file only, so the files of its callees go in its name.
     function.__qualname__ += f"_{_imported_kernels_checksum(function.__module__):x}"
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    # Unless it is named, `fastmath` is inherited from the first caller.
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
     # Numba raises when no cache folder is writable; each process then compiles for itself.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()

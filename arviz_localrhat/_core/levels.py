@@ -131,5 +131,8 @@ def _uncentred(ratio: float, n_draws: int) -> float:
     correlation = 0.0
     for _ in range(12):
         missed = (variance_of_sum(correlation, float(n_draws)) - 1) / (n_draws - 1)
+        before = correlation
         correlation = min(max(1 - ratio * (1 - missed), 0.0), _LARGEST_CORRELATION)
+        if abs(correlation - before) < 1e-12:
+            break
     return correlation

@@ -21,6 +21,7 @@ _INFINITY = 0x7FF << 52
 _MOST_FOR_32_BITS = 2**13
 # Putting draws right by insertion is given up after this many moves for each draw.
 _MOST_MOVES = 2
+_RUN = np.uint64(64)
 
 
 class Ordering(NamedTuple):
@@ -189,33 +190,51 @@ def _unpack(
     ends_tie: np.ndarray,
     unsettled: np.ndarray,
 ) -> None:
-    """Read the order off the sorted words, and finish it by insertion. Mark rows that need more."""
+    """Read the order off the sorted words. Mark the rows that insertion could not finish."""
     n_parameters, size = words.shape
-    mask, one = np.uint64((1 << index_bits) - 1), np.uint64(1)
-    ascending = np.empty(size, pooled.dtype)
+    mask = np.uint64((1 << index_bits) - 1)
+    copy, ascending = np.empty(size, pooled.dtype), np.empty(size, pooled.dtype)
     for row in range(n_parameters):
-        values, order, ends = pooled[row], index[row], ends_tie[row]
-        for i in range(size):
-            order[i] = words[row, i] & mask
-        moves_left = 0 if has_nan[row] else _MOST_MOVES * size
-        largest = values[order[0]]
-        for i in range(np.uint64(size)):
-            draw = order[i]
-            ascending[i] = value = values[draw]
-            if value < largest and moves_left > 0:
-                place = i
-                while place and value < ascending[place - one]:
-                    ascending[place], order[place] = ascending[place - one], order[place - one]
-                    place -= one
-                ascending[place], order[place] = value, draw
-                moves_left -= np.int64(i - place)
-            else:
-                largest = value
-        has_numbers = not has_nan[row]
-        unsettled[row] = has_numbers and moves_left <= 0
+        n_distinct = 1
         for i in range(size - 1):
-            ends[i] = has_numbers & (ascending[i] != ascending[i + 1])
-        ends[size - 1] = True
+            ends_tie[row, i] = differs = (words[row, i] ^ words[row, i + 1]) > mask
+            n_distinct += differs
+        ends_tie[row, size - 1], unsettled[row] = True, False
+        if n_distinct == size or has_nan[row]:
+            for i in range(size):
+                index[row, i] = words[row, i] & mask
+            continue
+        values = pooled[row]
+        if size <= _MOST_FOR_32_BITS:
+            # Read in order, a row reaches the cache much sooner than when read at random.
+            for i in range(size):
+                copy[i] = values[i]
+            values = copy
+        unsettled[row] = not _insert(words[row], mask, values, index[row], ascending)
+        for i in range(size - 1):
+            ends_tie[row, i] = ascending[i] != ascending[i + 1]
+
+
+@kernel
+def _insert(
+    words: np.ndarray, mask: np.uint64, values: np.ndarray, order: np.ndarray, ascending: np.ndarray
+) -> bool:
+    """Sort `values` by insertion, from the order of the `words`. Say if the moves sufficed."""
+    moves_left, one = _MOST_MOVES * values.size, np.uint64(1)
+    largest = values[words[0] & mask]
+    for i in range(np.uint64(values.size)):
+        order[i] = draw = words[i] & mask
+        ascending[i] = value = values[draw]
+        if value < largest and moves_left > 0:
+            place = np.uint64(i)
+            while place and value < ascending[place - one]:
+                ascending[place], order[place] = ascending[place - one], order[place - one]
+                place -= one
+            ascending[place], order[place] = value, draw
+            moves_left -= int(np.int64(i - place))
+        else:
+            largest = value
+    return moves_left > 0
 
 
 @kernel
@@ -239,25 +258,45 @@ def _compact(
 
 @kernel
 def _rank(index: np.ndarray, ends_tie: np.ndarray, ranks: np.ndarray) -> None:
-    n_below = np.empty(index.shape[1], np.uint32)
-    for row in range(index.shape[0]):
-        rank_draws(index[row], ends_tie[row], n_below, ranks[row])
+    n_parameters, size = index.shape
+    ascending = np.empty(size, np.uint32)
+    for row in range(n_parameters):
+        rank_positions(ends_tie[row], ascending)
+        # Written in order first, a row reaches the cache much sooner than when written at random.
+        for i in range(size):
+            ranks[row, i] = i
+        for i in range(size):
+            ranks[row, index[row, i]] = ascending[i]
 
 
 @kernel
-def rank_draws(
-    index: np.ndarray, ends_tie: np.ndarray, n_below: np.ndarray, ranks: np.ndarray
-) -> None:
-    """Write one parameter's doubled midranks. `n_below` is scratch.
-
-    The ends of each tie are carried along, since a branch on ties would often be mispredicted.
-    """
-    size, one = np.uint64(index.size), np.uint64(1)
-    start, stop = np.uint64(0), size
+def rank_positions(ends_tie: np.ndarray, ranks: np.ndarray) -> None:
+    """Write the doubled midranks of one parameter's sorted draws."""
+    size, pending = np.uint64(ends_tie.size), np.uint64(0)
     for i in range(size):
-        n_below[i] = start
+        ranks[i] = i + i + np.uint64(1)
+    # Runs without a tie are right already, and the draws between them are mended.
+    for run in range(size // _RUN):
+        first, n_ends = run * _RUN, 0
+        for i in range(_RUN):
+            n_ends += ends_tie[first + i]
+        if n_ends == _RUN:
+            if pending < first:
+                _share_ranks(ends_tie, pending, first + np.uint64(1), ranks)
+            pending = first + _RUN
+    _share_ranks(ends_tie, pending, size, ranks)
+
+
+@kernel
+def _share_ranks(
+    ends_tie: np.ndarray, first: np.uint64, last: np.uint64, ranks: np.ndarray
+) -> None:
+    """Carry each tie's start up and its stop down, since a branch on ties would be mispredicted."""
+    start, stop, one = first, last, np.uint64(1)
+    for i in range(first, last):
+        ranks[i] = start
         start = select(ends_tie[i], i + one, start)
-    for done in range(size):
-        i = size - done - one
-        stop = select(ends_tie[i], i + one, stop)
-        ranks[index[i]] = n_below[i] + stop
+    for done in range(last - first):
+        place = last - done - one
+        stop = select(ends_tie[place], place + one, stop)
+        ranks[place] += stop

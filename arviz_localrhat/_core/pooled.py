@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .batch import Batch, once
+from .jit import kernel
 from .series import centre
 
 
@@ -18,8 +19,8 @@ class Moments(NamedTuple):
     unit: np.ndarray
     #: (parameter,), in the draws' own unit.
     mean: np.ndarray
-    #: (parameter, chain, draw)
-    deviations: np.ndarray
+    #: (parameter,): the mean less the first draw, which keeps its digits under any offset.
+    shift: np.ndarray
     #: (parameter,): the sum of the squared deviations.
     squares: np.ndarray
 
@@ -44,11 +45,25 @@ def quantile(batch: Batch, prob: float) -> np.ndarray:
 
 @once
 def moments(batch: Batch) -> Moments:
-    """Return each parameter's mean and the deviations from it."""
+    """Return each parameter's mean and the scatter around it."""
     low, high = sorted_at(batch, [0, -1]).T
     largest = np.maximum(-low, high)
     finite = np.isfinite(largest)
     exponent = np.frexp(np.where(finite, largest, 1))[1]
     unit = np.ldexp(1.0, exponent.clip(-1000, 1000))
-    mean, deviations, squares = centre(batch.floats.reshape(batch.values.shape), 1 / unit)
-    return Moments(unit, np.where(finite, mean * unit, low + high), deviations, squares)
+    mean, shift, squares = np.empty((3, batch.n_parameters))
+    _scan_moments(batch.floats, unit, mean, shift, squares)
+    return Moments(unit, np.where(finite, mean * unit, low + high), shift, squares)
+
+
+@kernel
+def _scan_moments(
+    values: np.ndarray, unit: np.ndarray, mean: np.ndarray, shift: np.ndarray, squares: np.ndarray
+) -> None:
+    n_parameters, size = values.shape
+    deviations = np.empty(size)
+    for row in range(n_parameters):
+        total, squares[row] = centre(values[row], 1 / unit[row], deviations)
+        first, shift[row] = values[row, 0] / unit[row], total / size
+        # One division, so that the mean of whole numbers is correctly rounded.
+        mean[row] = (first * size + total) / size if total else first

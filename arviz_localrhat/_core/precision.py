@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .batch import Batch, Columns
-from .ess import MIN_DRAWS
-from .jit import kernel
+from .ess import MIN_DRAWS, ess_of_lowest
+from .jit import kernel, summing_kernel
 from .pooled import moments, quantile, sorted_at
-from .rank_rhat import rank_rhat, split_scores
-from .series import centre, split_ess
+from .rank_rhat import rank_diagnostics
+from .series import NEEDS_MORE_LAGS, deviation, effective_sizes, split, split_ess
 
 _COLUMNS = ("mcse_mean", "mcse_sd", "ess_tail", "ess_bulk", "r_hat")
 
@@ -32,29 +32,33 @@ def precision(batch: Batch, conventions: Conventions) -> Columns:
     found = [
         *_monte_carlo_errors(batch),
         _tail_ess(batch, conventions),
-        split_ess(split_scores(batch)),
-        rank_rhat(batch, median_of_all=conventions.legacy)["r_hat"],
+        *rank_diagnostics(batch, median_of_all=conventions.legacy),
     ]
     return dict(zip(_COLUMNS, np.where(batch.ordering.has_nan, np.nan, found), strict=True))
 
 
 def _monte_carlo_errors(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     """Return sd/√ESS, and by the delta method sqrt(Var(d²)/ESS(d²)/(4 E d²)) for deviations d."""
-    unit, _, deviations, squares = moments(batch)
-    of_mean = squares / (batch.size - 1) / split_ess(deviations)
-    variance, squared, squares_of_squared = centre(np.square(deviations), np.ones_like(unit))
-    of_sd = squares_of_squared / batch.size / split_ess(squared) / variance / 4
+    unit, _, shift, squares = moments(batch)
+    variance, scatter = squares / batch.size, np.empty(batch.n_parameters)
+    # The draws and their squared deviations take turns, while the draws are in the cache.
+    shape = (2 * batch.n_parameters, batch.n_chains, batch.n_draws)
+    ess = effective_sizes(_scan_powers, shape, batch.floats, unit, shift, variance, scatter)
+    of_mean = squares / (batch.size - 1) / ess[::2]
+    of_sd = scatter / batch.size / ess[1::2] / variance / 4
     return np.sqrt(of_mean) * unit, np.sqrt(of_sd) * unit
 
 
 def _tail_ess(batch: Batch, conventions: Conventions) -> np.ndarray:
     """Return the smaller ESS of the two indicators I(θ ≤ quantile)."""
     cut_at = _legacy_quantile if conventions.legacy else quantile
-    indicator, found = np.empty(batch.floats.shape), []
-    for prob in conventions.tails:
-        _indicate(batch.floats, np.ascontiguousarray(cut_at(batch, prob)), indicator)
-        found.append(split_ess(indicator.reshape(batch.values.shape)))
-    return np.minimum(*found)
+    cuts = np.column_stack([cut_at(batch, prob) for prob in conventions.tails])
+    n_lowest = np.full(cuts.shape, [int(prob * batch.size) for prob in conventions.tails])
+    _count_up_to(batch.floats, batch.ordering.index, cuts, n_lowest)
+    ess = ess_of_lowest(batch.ordering, batch.n_chains, n_lowest)
+    # ArviZ credits an indicator that never varies with all the draws of the half chains.
+    ess[np.isnan(ess)] = batch.n_chains * (batch.n_draws // 2 * 2)
+    return np.minimum(*ess.T)
 
 
 def _legacy_quantile(batch: Batch, prob: float) -> np.ndarray:
@@ -65,8 +69,56 @@ def _legacy_quantile(batch: Batch, prob: float) -> np.ndarray:
 
 
 @kernel
-def _indicate(values: np.ndarray, cuts: np.ndarray, indicator: np.ndarray) -> None:
-    for row in range(values.shape[0]):
-        cut = cuts[row]
-        for i in range(values.shape[1]):
-            indicator[row, i] = values[row, i] <= cut
+def _count_up_to(
+    values: np.ndarray, index: np.ndarray, cuts: np.ndarray, counts: np.ndarray
+) -> None:
+    """Correct a guess at the `counts` of draws that are at most the `cuts`."""
+    n_parameters, size = values.shape
+    for row in range(n_parameters):
+        for column in range(cuts.shape[1]):
+            cut, count = cuts[row, column], counts[row, column]
+            while count < size and values[row, index[row, count]] <= cut:
+                count += 1
+            while count and not values[row, index[row, count - 1]] <= cut:
+                count -= 1
+            counts[row, column] = count
+
+
+@kernel
+def _scan_powers(
+    values: np.ndarray,
+    unit: np.ndarray,
+    shift: np.ndarray,
+    variance: np.ndarray,
+    scatter: np.ndarray,
+    first: int,
+    halves: np.ndarray,
+    means: np.ndarray,
+    covariances: np.ndarray,
+    ess: np.ndarray,
+) -> int:
+    """Fill the ESS of each parameter's draws and squared deviations, and the latter's `scatter`."""
+    squares = np.empty(values.shape[1])
+    for number in range(first, ess.size):
+        row = number // 2
+        series, scale = values[row], 1 / unit[row]
+        if number % 2:
+            scatter[row] = _square(series, scale, shift[row], variance[row], squares)
+            series, scale = squares, 1.0
+        within, between = split(series, scale, halves, means)
+        ess[number] = split_ess(halves, within, between, covariances, np.bool_(False))
+        if ess[number] == NEEDS_MORE_LAGS:
+            return number
+    return ess.size
+
+
+@summing_kernel
+def _square(
+    values: np.ndarray, scale: float, shift: float, variance: float, squares: np.ndarray
+) -> float:
+    """Write the squared deviations d², and return Σ(d² − variance)²."""
+    first, scatter = values[0] * scale, 0.0
+    for i in range(values.size):
+        squares[i] = square = deviation(values[i] * scale, first, shift) ** 2
+        scatter += deviation(square, variance, 0.0) ** 2
+    return scatter

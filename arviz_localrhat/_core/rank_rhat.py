@@ -1,4 +1,4 @@
-"""Rank-normalised split R-hat (Vehtari, Gelman, Simpson, Carpenter and Bürkner, 2021)."""
+"""Rank-normalised split R-hat and bulk ESS (Vehtari, Gelman, Simpson, Carpenter, Bürkner, 2021)."""
 
 import functools
 from typing import NamedTuple
@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from .batch import Batch, Columns, once
+from .batch import Batch, Columns
 from .ess import MIN_DRAWS
-from .jit import kernel
-from .ordering import Ordering, doubled_midranks, drop_draws
-from .series import split_rhat
+from .jit import kernel, select
+from .ordering import Ordering, doubled_midranks, drop_draws, rank_positions
+from .series import NEEDS_MORE_LAGS, Room, effective_sizes, split, split_ess, split_rhat
+
+# Each step of a merge waits for the one before, so this many parts of it advance side by side.
+_LANES = 8
 
 
 class _Halves(NamedTuple):
@@ -21,33 +24,33 @@ class _Halves(NamedTuple):
     ranks: np.ndarray
 
 
+def rank_rhat(batch: Batch) -> Columns:
+    """Measure ``r_hat``, as ``az.rhat`` does."""
+    if batch.n_draws < MIN_DRAWS:
+        return {"r_hat": np.full(batch.n_parameters, np.nan)}
+    return {"r_hat": rank_diagnostics(batch)[1]}
+
+
 @np.errstate(all="ignore")
-def rank_rhat(batch: Batch, *, median_of_all: bool = False) -> Columns:
-    """Return ``r_hat``: the larger split R-hat of the normal scores of θ and of |θ − median|.
+def rank_diagnostics(batch: Batch, *, median_of_all: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ESS of θ's normal scores, and their split R-hat or that of |θ − median| if larger.
 
     As in ``az.rhat``, the median is that of the half chains, unless `median_of_all`.
     """
-    if batch.n_chains < 2 or batch.n_draws < MIN_DRAWS:
-        return {"r_hat": np.full(batch.n_parameters, np.nan)}
-    floats, ordering, _ = _halves(batch)
+    floats, ordering, ranks = _halves(batch)
+    table = normal_scores(ranks.shape[1])
+    bulk, tail = np.full((2, batch.n_parameters), np.nan)
+    ess = effective_sizes(_scan_bulk, batch.values.shape, ranks, table, bulk)
+    if batch.n_chains < 2:
+        return ess, tail
     median = _median(batch.floats, batch.ordering) if median_of_all else _median(floats, ordering)
-    index, ends_tie = np.empty_like(ordering.index), np.empty_like(ordering.ends_tie)
-    distances = np.empty(floats.shape[1])
-    _fold(floats, ordering.index, median, distances, distances.view(np.int64), index, ends_tie)
-    folded_ranks = doubled_midranks(Ordering(index, ends_tie, ordering.has_nan))
-    tail = split_rhat(_scores(folded_ranks, batch.n_chains))
-    bulk = split_rhat(split_scores(batch))
-    # Distances that are all alike, or undefined, say nothing.
-    return {"r_hat": np.where(np.isfinite(median) & (tail > bulk), tail, bulk)}
+    # Distances that are undefined, or all alike, say nothing.
+    rows = np.flatnonzero(np.isfinite(median) & ~ordering.has_nan)
+    halves, means, _ = Room.of(batch.n_chains, batch.n_draws)
+    _scan_tail(rows, floats, ordering.index, median, table, halves, means, tail)
+    return ess, np.where(tail > bulk, tail, bulk)
 
 
-@once
-def split_scores(batch: Batch) -> np.ndarray:
-    """Return the (parameter, chain, draw) normal scores of the draws that the half chains hold."""
-    return _scores(_halves(batch).ranks, batch.n_chains)
-
-
-@once
 def _halves(batch: Batch) -> _Halves:
     if batch.n_draws % 2 == 0:
         return _Halves(batch.floats, batch.ordering, batch.ranks)
@@ -64,12 +67,6 @@ def _median(floats: np.ndarray, ordering: Ordering) -> np.ndarray:
     return floats[np.arange(len(floats))[:, None], middle].mean(axis=1)
 
 
-def _scores(ranks: np.ndarray, n_chains: int) -> np.ndarray:
-    scores = np.empty(ranks.shape)
-    _look_up(normal_scores(ranks.shape[1]), ranks, scores)
-    return scores.reshape(len(ranks), n_chains, -1)
-
-
 @functools.lru_cache(maxsize=2)
 def normal_scores(size: int) -> np.ndarray:
     """For each doubled midrank: Φ⁻¹((rank − 3/8) / (size + 1/4)), with ranks from 1."""
@@ -78,42 +75,93 @@ def normal_scores(size: int) -> np.ndarray:
 
 
 @kernel
-def _look_up(table: np.ndarray, ranks: np.ndarray, out: np.ndarray) -> None:
-    for row in range(ranks.shape[0]):
-        for i in range(ranks.shape[1]):
-            out[row, i] = table[ranks[row, i]]
+def _scan_bulk(
+    ranks: np.ndarray,
+    table: np.ndarray,
+    rhat: np.ndarray,
+    first: int,
+    halves: np.ndarray,
+    means: np.ndarray,
+    covariances: np.ndarray,
+    ess: np.ndarray,
+) -> int:
+    n_parameters, size = ranks.shape
+    scores = np.empty(size)
+    for row in range(first, n_parameters):
+        for i in range(size):
+            scores[i] = table[ranks[row, i]]
+        variance, between = split(scores, 1.0, halves, means)
+        rhat[row] = split_rhat(variance, between, size // len(halves))
+        ess[row] = split_ess(halves, variance, between, covariances, np.bool_(False))
+        if ess[row] == NEEDS_MORE_LAGS:
+            return row
+    return n_parameters
+
+
+@kernel
+def _scan_tail(
+    rows: np.ndarray,
+    values: np.ndarray,
+    index: np.ndarray,
+    median: np.ndarray,
+    table: np.ndarray,
+    halves: np.ndarray,
+    means: np.ndarray,
+    rhat: np.ndarray,
+) -> None:
+    size = values.shape[1]
+    by_draw, offsets, distances = np.empty(size), np.empty(size), np.empty(size)
+    by_distance, ranks = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    ends_tie = np.ones(size, np.bool_)
+    for row in rows:
+        order, middle = index[row], median[row]
+        for i in range(size):
+            by_draw[i] = values[row, i] - middle
+        for i in range(size):
+            offsets[i] = by_draw[order[i]]
+        _fold(offsets, order, distances, by_distance)
+        for i in range(size - 1):
+            ends_tie[i] = distances[i] != distances[i + 1]
+        rank_positions(ends_tie, ranks)
+        for i in range(size):
+            by_draw[by_distance[i]] = table[ranks[i]]
+        variance, between = split(by_draw, 1.0, halves, means)
+        rhat[row] = split_rhat(variance, between, size // len(halves))
 
 
 @kernel
 def _fold(
-    values: np.ndarray,
-    index: np.ndarray,
-    median: np.ndarray,
-    distances: np.ndarray,
-    keys: np.ndarray,
-    folded_index: np.ndarray,
-    ends_tie: np.ndarray,
+    offsets: np.ndarray, order: np.ndarray, distances: np.ndarray, by_distance: np.ndarray
 ) -> None:
-    """Order the draws by their distance from the median, with no second sort.
+    """Sort ascending `offsets` by their size, and the draws in `order` with them, by a merge.
 
-    The farthest draw that is left lies at one end of the sorted draws that are left. `keys` are
-    the bits of `distances`, which order as they do and compare faster. Whatever the values, each
-    draw is taken exactly once.
+    The k nearest to zero are consecutive, and the farthest of them is at one of their ends.
+    Lanes that overlap write the same.
     """
-    size = index.shape[1]
-    for row in range(index.shape[0]):
-        centre = median[row]
-        for i in range(size):
-            distances[i] = abs(values[row, index[row, i]] - centre)
-        low, high, farther = np.uint64(0), np.uint64(size - 1), -1
-        for i in range(size):
-            place = np.uint64(size - 1 - i)
-            low_key, high_key = keys[low], keys[high]
-            # The sign bit in place of a branch, which would be mispredicted half of the time.
-            from_low = np.uint64(high_key - low_key) >> np.uint64(63)
-            folded_index[row, place] = index[row, high - (high - low) * from_low]
-            key = max(low_key, high_key)
-            ends_tie[row, place] = key != farther
-            farther = key
-            low += from_low
-            high += from_low - np.uint64(1)
+    size, one = offsets.size, np.uint64(1)
+    n_steps = (size + _LANES - 1) // _LANES
+    lows, counts = np.empty(_LANES, np.uint64), np.empty(_LANES, np.uint64)
+    for lane in range(_LANES):
+        counts[lane] = count = min((lane + 1) * n_steps, size)
+        lows[lane] = _first_of_nearest(offsets, count)
+    for step in range(np.uint64(n_steps)):
+        for lane in range(_LANES):
+            low, place = lows[lane], counts[lane] - one - step
+            left, right = -offsets[low], offsets[low + place]
+            from_left = left > right
+            distances[place] = left if from_left else right
+            by_distance[place] = order[select(from_left, low, low + place)]
+            lows[lane] = low + np.uint64(from_left)
+
+
+@kernel
+def _first_of_nearest(offsets: np.ndarray, count: int) -> int:
+    """Bisect for where the `count` offsets nearest to zero begin, by the rule of `_fold`."""
+    low, high = 0, offsets.size - count
+    while low < high:
+        middle = (low + high) // 2
+        if -offsets[middle] > offsets[middle + count]:
+            low = middle + 1
+        else:
+            high = middle
+    return low

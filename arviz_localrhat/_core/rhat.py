@@ -10,6 +10,9 @@ from .batch import Batch, Columns
 from .jit import kernel
 from .ordering import Ordering, count_up_to, drop_draws
 
+# A peak is searched for in runs of this many draws, most of which one vectorised test rules out.
+_RUN = 128
+
 
 class Chains(NamedTuple):
     """A division of the pooled draws into groups of one size, which R-hat compares."""
@@ -134,21 +137,30 @@ def _scan_peak(
     """Add the draws in order: one more in a chain that has c raises S by 2c + 1."""
     n_parameters, size = index.shape
     n_chains, n_draws = np.float64(counts.size), np.float64(size // counts.size)
+    sums = np.empty(_RUN, np.int64)
     for row in range(n_parameters):
         for chain in range(counts.size):
-            counts[chain] = 0
-        squares, count, best, bar, n_below[row] = 0, 0.0, 0.0, 0.0, 0
-        for i in range(size - 1):
-            chain = chain_of[index[row, i]]
-            squares += 2 * counts[chain] + 1
-            counts[chain] += 1
-            count += 1.0
-            total, within = variances(count, np.float64(squares), n_chains, n_draws)
+            counts[chain] = 1
+        squares, best, bar, n_below[row] = 0, 0.0, 0.0, 0
+        for start in range(0, size - 1, _RUN):
+            first, length = np.uint64(start), np.uint64(min(_RUN, size - 1 - start))
+            for i in range(length):
+                chain = chain_of[index[row, first + i]]
+                squares += counts[chain]
+                counts[chain] += 2
+                sums[i] = squares
             # Divide only for candidates; `bar` lies just under `best` to allow for rounding.
-            if total > bar * within and ends_tie[row, i] and total / within > best:
-                best = total / within
-                bar = best * (1 - 1e-15)
-                n_below[row] = i + 1
+            n_candidates = 0
+            for i in range(length):
+                count = start + 1.0 + np.int32(i)
+                total, within = variances(count, float(sums[i]), n_chains, n_draws)
+                n_candidates += (total > bar * within) & ends_tie[row, first + i]
+            for i in range(length if n_candidates else np.uint64(0)):
+                total, within = variances(start + 1.0 + i, float(sums[i]), n_chains, n_draws)
+                if total > bar * within and ends_tie[row, first + i] and total / within > best:
+                    best = total / within
+                    bar = best * (1 - 1e-15)
+                    n_below[row] = first + i + np.uint64(1)
         rhat[row] = math.sqrt(best) if best else np.nan
 
 
@@ -187,14 +199,17 @@ def _furthest_chain(
     """Find the chain whose count among the lowest `n_below` draws is furthest from the mean."""
     n_parameters, size = index.shape
     for row in range(n_parameters):
+        # Counted from the nearer end.
+        is_low = 2 * n_below[row] <= size
+        draws = index[row, : n_below[row]] if is_low else index[row, n_below[row] :]
         for chain in range(counts.size):
-            counts[chain] = 0
-        for i in range(n_below[row]):
-            counts[chain_of[index[row, i]]] += 1
+            counts[chain] = 0 if is_low else size // counts.size
+        for i in range(draws.size):
+            counts[chain_of[draws[i]]] += 1 if is_low else -1
         largest, furthest[row], own[row] = -1, -1, 0
         for chain in range(counts.size if n_below[row] else 0):
             excess = counts[chain] * counts.size - n_below[row]
-            lacks_tail = (excess < 0) == (2 * n_below[row] <= size)
+            lacks_tail = (excess < 0) == is_low
             distance = 2 * abs(excess) + lacks_tail
             if distance > largest:
                 largest, furthest[row], own[row] = distance, chain, counts[chain]

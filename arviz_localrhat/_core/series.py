@@ -1,8 +1,11 @@
 """Moments, split R-hat and effective sample size of real series, as ArviZ estimates them.
 
-Each function takes C-contiguous (parameter, chain, draw) float64 values. Chains are split in
-halves, without the middle draw of an odd length.
+Chains are split in halves, without the middle draw of an odd length. Kernels hold one
+parameter's series at a time, so that it stays in the cache for all of its passes.
 """
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -14,106 +17,117 @@ from .jit import kernel, summing_kernel
 _LAG_GROUP = 4
 # Beyond this many lags, one FFT for all of them is cheaper than summing products.
 _MOST_SUMMED_LAGS = 512
-_NEEDS_MORE_LAGS = -1.0
+NEEDS_MORE_LAGS = -1.0
 
 
-def centre(series: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Scale each parameter. Return its mean, the deviations from it and their sum of squares."""
-    deviations = np.empty(series.shape)
-    means, squares = np.empty((2, len(series)))
-    rows = len(series), -1
-    _scan_moments(series.reshape(rows), scales, deviations.reshape(rows), means, squares)
-    return means, deviations, squares
+class Room(NamedTuple):
+    """Scratch for one parameter's series."""
+
+    #: (half chain, draw): centred, and followed by zeros.
+    halves: np.ndarray
+    means: np.ndarray
+    #: The mean autocovariance of the half chains at each lag.
+    covariances: np.ndarray
+
+    @classmethod
+    def of(cls, n_chains: int, n_draws: int) -> "Room":
+        """Make room for (chain, draw) values."""
+        half = n_draws // 2
+        halves = np.zeros((2 * n_chains, half + _LAG_GROUP))
+        return cls(halves, np.empty(2 * n_chains), np.empty(half + _LAG_GROUP))
 
 
-def split_rhat(series: np.ndarray) -> np.ndarray:
-    """Return sqrt((h − 1)/h + B/W) for half chains of h draws.
+def effective_sizes(scan: Callable[..., int], shape: tuple[int, ...], *data: object) -> np.ndarray:
+    """Return the ESS of the series that a kernel makes of `data`; `shape` is (series, chain, draw).
 
-    W is their mean variance, and B the variance of their means.
+    ``scan(*data, first, *room, ess)`` splits each series from the `first` into the room and calls
+    `split_ess`. It returns the number of one that needs more lags, or else that of all.
     """
-    rhat = np.empty(len(series))
-    _scan_rhat(series, *_scratch(series), rhat)
-    return rhat
-
-
-def split_ess(series: np.ndarray) -> np.ndarray:
-    """Return the effective sample size. A constant series is credited with all of its draws."""
-    halves, means = _scratch(series)
-    half = series.shape[2] // 2
-    covariances = np.empty(half + _LAG_GROUP)
-    ess = np.empty(len(series))
-    _scan_ess(series, halves, means, covariances, 0, ess)
-    for row in np.flatnonzero(ess == _NEEDS_MORE_LAGS):
-        one = slice(row, row + 1)
-        _split(series[row], halves, means)
+    room, ess = Room.of(*shape[1:]), np.empty(shape[0])
+    half, number = shape[2] // 2, -1
+    while (number := scan(*data, number + 1, *room, ess)) < len(ess):
         length = fft.next_fast_len(2 * half, real=True)
-        spectrum = fft.rfft(halves[:, :half], length)
+        spectrum = fft.rfft(room.halves[:, :half], length)
         power = (spectrum.real**2 + spectrum.imag**2).mean(axis=0)
-        covariances[:half] = fft.irfft(power, length)[:half] / half
-        _scan_ess(series[one], halves, means, covariances, half, ess[one])
+        room.covariances[:half] = fft.irfft(power, length)[:half] / half
+        variance, between = room.covariances[0], room.means.var(ddof=1)
+        ess[number] = split_ess(room.halves, variance, between, room.covariances, True)
     return ess
 
 
-def _scratch(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return room for one parameter's half chains, each followed by zeros, and for their means."""
-    _, n_chains, n_draws = series.shape
-    return np.zeros((2 * n_chains, n_draws // 2 + _LAG_GROUP)), np.empty(2 * n_chains)
+@kernel
+def deviation(value: float, origin: float, shift: float) -> float:
+    """Subtract `origin` and then `shift`, even where sums may be reordered."""
+    return (value - origin) - shift
 
 
 @summing_kernel
-def _centre(values: np.ndarray, scale: float, out: np.ndarray) -> tuple[float, float]:
+def centre(values: np.ndarray, scale: float, out: np.ndarray) -> tuple[float, float]:
     """Write the scaled deviations from the mean. Return Σ(value − first value) and Σ deviation².
 
     Measured from the first value, an offset costs no digits and equal values give exact zeros.
     """
     first, total, squares = values[0] * scale, 0.0, 0.0
     for i in range(values.size):
-        out[i] = values[i] * scale - first
-        total += out[i]
+        total += deviation(values[i] * scale, first, 0.0)
     shift = total / values.size
     for i in range(values.size):
-        out[i] -= shift
-        squares += out[i] * out[i]
+        out[i] = centred = deviation(values[i] * scale, first, shift)
+        squares += centred * centred
     return total, squares
 
 
 @kernel
-def _scan_moments(
-    rows: np.ndarray,
-    scales: np.ndarray,
-    deviations: np.ndarray,
-    means: np.ndarray,
-    squares: np.ndarray,
-) -> None:
-    size = rows.shape[1]
-    for row in range(len(rows)):
-        total, squares[row] = _centre(rows[row], scales[row], deviations[row])
-        first = rows[row, 0] * scales[row]
-        # One division, so that the mean of whole numbers is correctly rounded.
-        means[row] = (first * size + total) / size if total else first
+def split(
+    series: np.ndarray, scale: float, halves: np.ndarray, means: np.ndarray
+) -> tuple[float, float]:
+    """Write the centred half chains of a flat series, times `scale`.
 
-
-@kernel
-def _split(chains: np.ndarray, halves: np.ndarray, means: np.ndarray) -> tuple[float, float]:
-    """Write the centred half chains. Return their mean square, and the variance of their means."""
-    n_draws = chains.shape[1]
-    half, n_halves = n_draws // 2, len(halves)
-    squares = 0.0
+    Return their mean square, and the variance of their means.
+    """
+    n_halves = len(halves)
+    n_draws = 2 * series.size // n_halves
+    half, squares = n_draws // 2, 0.0
     for number in range(n_halves):
-        start = number % 2 * (n_draws - half)
-        values = chains[number // 2][start : start + half]
-        total, square = _centre(values, 1.0, halves[number])
-        means[number] = (values[0] - chains[0, 0]) + total / half
+        start = number // 2 * n_draws + number % 2 * (n_draws - half)
+        total, square = centre(series[start : start + half], scale, halves[number])
+        means[number] = (series[start] * scale - series[0] * scale) + total / half
         squares += square
-    return squares / (n_halves * half), _centre(means, 1.0, means)[1] / (n_halves - 1)
+    return squares / (n_halves * half), centre(means, 1.0, means)[1] / (n_halves - 1)
 
 
 @kernel
-def _scan_rhat(series: np.ndarray, halves: np.ndarray, means: np.ndarray, rhat: np.ndarray) -> None:
-    half = series.shape[2] // 2
-    for row in range(len(series)):
-        variance, between = _split(series[row], halves, means)
-        rhat[row] = np.sqrt((1 + between / variance) * (half - 1) / half)
+def split_rhat(variance: float, between: float, half: int) -> float:
+    """Return sqrt((h − 1)/h + B/W) for half chains of h draws, from the results of `split`.
+
+    W is their mean variance, and B the variance of their means.
+    """
+    return np.sqrt((1 + between / variance) * (half - 1) / half)
+
+
+@kernel
+def split_ess(
+    halves: np.ndarray, variance: float, between: float, covariances: np.ndarray, are_given: bool
+) -> float:
+    """Apply Geyer's rule, and sum only the lags that it asks for, unless all `are_given`.
+
+    A constant series is credited with all of its draws.
+    """
+    half = halves.shape[1] - _LAG_GROUP
+    size = float(len(halves) * half)
+    within, pooled = variance * half / (half - 1), variance + between
+    if not pooled > 0:
+        return size if pooled == 0 else np.nan
+    total, smallest = 0.0, np.inf
+    for lag in range(0, half if are_given else _MOST_SUMMED_LAGS, 2):
+        if not are_given and lag % _LAG_GROUP == 0:
+            _add_lags(halves, lag, covariances)
+        even = 1 - (within - covariances[lag]) / pooled if lag else 1.0
+        odd = 1 - (within - covariances[lag + 1]) / pooled
+        total, smallest, ends = add_pair(total, smallest, even, odd, lag + 1 >= half - 3)
+        if ends:
+            return effective_size(total, size)
+    return NEEDS_MORE_LAGS
 
 
 @summing_kernel
@@ -131,33 +145,3 @@ def _add_lags(halves: np.ndarray, lag: int, covariances: np.ndarray) -> None:
     size = len(halves) * half
     covariances[lag], covariances[lag + 1] = first / size, second / size
     covariances[lag + 2], covariances[lag + 3] = third / size, fourth / size
-
-
-@kernel
-def _scan_ess(
-    series: np.ndarray,
-    halves: np.ndarray,
-    means: np.ndarray,
-    covariances: np.ndarray,
-    n_given: int,
-    ess: np.ndarray,
-) -> None:
-    """Apply Geyer's rule, summing only the lags that it asks for beyond the first `n_given`."""
-    half = series.shape[2] // 2
-    size = float(len(halves) * half)
-    for row in range(len(series)):
-        variance, between = _split(series[row], halves, means)
-        within, pooled = variance * half / (half - 1), variance + between
-        if not pooled > 0:
-            ess[row] = size if pooled == 0 else np.nan
-            continue
-        ess[row], total, smallest = _NEEDS_MORE_LAGS, 0.0, np.inf
-        for lag in range(0, max(n_given, _MOST_SUMMED_LAGS), 2):
-            if lag >= n_given and lag % _LAG_GROUP == 0:
-                _add_lags(halves, lag, covariances)
-            even = 1 - (within - covariances[lag]) / pooled if lag else 1.0
-            odd = 1 - (within - covariances[lag + 1]) / pooled
-            total, smallest, ends = add_pair(total, smallest, even, odd, lag + 1 >= half - 3)
-            if ends:
-                ess[row] = effective_size(total, size)
-                break

@@ -100,20 +100,11 @@ def _count_steps(codes: np.ndarray, low: int, high: int) -> tuple[int, int]:
     n_steps = n_inside = np.int64(0)
     first, width = np.uint8(low), np.uint8(high - low)
     for chain in range(codes.shape[0]):
-        draws, later = codes[chain, :-1], codes[chain, 1:]
-        for draw in range(draws.size):
-            leaves_from = np.uint8(draws[draw] - first) <= width
+        for draw in range(codes.shape[1] - 1):
+            leaves_from = np.uint8(codes[chain, draw] - first) <= width
             n_steps += leaves_from
-            n_inside += leaves_from & (np.uint8(later[draw] - first) <= width)
+            n_inside += leaves_from & (np.uint8(codes[chain, draw + 1] - first) <= width)
     return int(n_steps), int(n_inside)
-
-
-@kernel
-def _run_length(draws: np.ndarray, low: int, high: int) -> int:
-    length = 0
-    while length < draws.size and low <= draws[length] <= high:
-        length += 1
-    return length
 
 
 @kernel
@@ -130,7 +121,9 @@ def _scan_starts(
                 low, high = (N_LEVELS - width, N_LEVELS - 1) if side else (0, width - 1)
                 n_lingering = own_steps = own_inside = 0
                 for chain in range(n_chains):
-                    run = _run_length(levels[row, chain], low, high)
+                    run = 0
+                    while run < n_draws and low <= levels[row, chain, run] <= high:
+                        run += 1
                     runs[chain] = run
                     length[row, chain] = max(length[row, chain], run)
                     n_lingering += runs[chain] > 2
@@ -174,7 +167,7 @@ def _scan_stays(
     words = np.zeros((n_chains, n_draws // 8 + 1), np.uint64)
     longest = np.empty((N_LEVELS // 8 + 1, 2, 3), np.int64)
     for row in rows:
-        pooled, codes = values[row].reshape(-1), by_value.reshape(-1)
+        pooled, codes = values[row].ravel(), by_value.ravel()
         bottom, top = pooled[index[row, size // 20]], pooled[index[row, size - 1 - size // 20]]
         scale = 192 / (top - bottom)
         has_scale = 0 < scale < np.inf
@@ -185,7 +178,7 @@ def _scan_stays(
             offset = (grid & 1) << (shift - 1)
             draws = by_value if grid & 4 else levels[row]
             n_same = _longest_stays(draws, offset, shift, settling[row], words, longest)
-            for cell in range(len(longest)):
+            for cell in range(len(longest) if n_same else 0):
                 low = max((cell << shift) - offset, 0)
                 high = min((cell + 1 << shift) - offset, N_LEVELS) - 1
                 for early in range(2):
@@ -213,31 +206,38 @@ def _longest_stays(
     words: np.ndarray,
     longest: np.ndarray,
 ) -> int:
-    """Fill (cell, early, 3) with chain, start and stop; count the steps that keep their cell.
+    """Fill (cell, early, 3) with chain, start and stop.
 
-    A long stay covers eight aligned steps, so those are searched for as one word.
+    A long stay covers eight aligned steps, so those are searched for as one word. Return the
+    number of steps that keep their cell, or 0 if there is no such word.
     """
     n_chains, n_draws = codes.shape
     same, n_same = words.view(np.uint8), np.int64(0)
-    moved, leading_bits = np.uint16(offset), np.uint16(512 - (1 << shift))
-    longest.reshape(-1)[:] = 0
+    moved, leading_bits = np.uint8(offset), np.uint8(N_LEVELS - (1 << shift))
+    n_whole = 0
     for chain in range(n_chains):
-        draws, later, keeps = codes[chain, :-1], codes[chain, 1:], same[chain]
         for draw in range(n_draws - 1):
-            changed = np.uint16(draws[draw] + moved) ^ np.uint16(later[draw] + moved)
-            keeps[draw] = np.uint16(changed & leading_bits) == 0
-        n_whole = 0
+            # Bytes vectorise best. The top cell wraps around, and is told apart by that.
+            one = np.uint8(codes[chain, draw] + moved)
+            other = np.uint8(codes[chain, draw + 1] + moved)
+            wraps_alike = (one < moved) == (other < moved)
+            same[chain, draw] = wraps_alike & (np.uint8((one ^ other) & leading_bits) == 0)
+        for word in range(words.shape[1]):
+            n_whole += words[chain, word] == np.uint64(_EIGHT_ONES)
+    if not n_whole:
+        return 0
+    longest[:] = 0
+    for chain in range(n_chains):
         for word in range(words.shape[1]):
             n_same += np.int64(words[chain, word] * np.uint64(_EIGHT_ONES) >> np.uint64(56))
-            n_whole += words[chain, word] == np.uint64(_EIGHT_ONES)
         stop = 0
-        for word in range(words.shape[1] if n_whole else 0):
+        for word in range(words.shape[1]):
             if words[chain, word] != np.uint64(_EIGHT_ONES) or 8 * word < stop:
                 continue
             start, stop = 8 * word, 8 * word + 9
-            while start and keeps[start - 1]:
+            while start and same[chain, start - 1]:
                 start -= 1
-            while keeps[stop - 1]:
+            while same[chain, stop - 1]:
                 stop += 1
             early = start <= settling[chain] and stop <= n_draws // 2
             best = longest[(codes[chain, start] + offset) >> shift, np.int64(early)]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .batch import Batch, once
-from .jit import kernel
+from .jit import kernel, summing_kernel
 from .levels import N_LEVELS, SCORES, Memory, levels, memory, variance_of_sum
 
 _LOWER_EDGES = np.array([0, 1, 2, 3, 5, 7, 9, 13, 19, 26, 38, 51, 64, 77, 90, 102, 115])
@@ -23,6 +23,8 @@ N_EVENTS = 2 * N_CUTS - 2
 #: Each chain's own trend is fitted if it has this many stretches.
 FEWEST_FOR_TRENDS = 8
 _FEWEST_SLOPES = 16
+# Up to 20 chains share at most this many stretches.
+_USUAL_STRETCHES = 200
 # The row of the basis that follows its three terms.
 _ROOT_LENGTH = 3
 
@@ -54,7 +56,7 @@ class Stretches(NamedTuple):
 def chain_stretches(batch: Batch) -> Stretches:
     """Tabulate the chains, in stretches as short as each parameter's autocorrelation allows."""
     n_chains, n_draws = batch.n_chains, batch.n_draws
-    most = min(max(200 // n_chains, 10), n_draws)
+    most = min(max(_USUAL_STRETCHES // n_chains, 10), n_draws)
     fewest = min(max(256 // n_chains, 2), 10, most)
     within = memory(batch)
     wanted = np.minimum(np.maximum(n_draws // (8 * within.time - 4), fewest), most)
@@ -138,43 +140,82 @@ def _count(
     early_counts: np.ndarray,
     dispersion: np.ndarray,
 ) -> None:
-    """Fill the sums and counts, and the scatter of counts within groups over the binomial one."""
+    """Fill the sums and counts, and the scatter of counts within groups over the binomial one.
+
+    The stretches of several groups lie side by side, so that the work on events is vectorised.
+    """
     n_parameters, n_groups, n_draws = grouped.shape
-    in_bin = np.zeros(N_CUTS + 1, np.int32)
-    in_event, binomial = np.empty(N_EVENTS), np.empty(N_EVENTS)
+    width, n_parts = max(sums.shape[3], _USUAL_STRETCHES), 0
+    in_bin, weights = np.empty((N_CUTS + 1, width), np.int32), np.empty(width)
+    starts, binomial = np.zeros(width + 1, np.uint64), np.empty(N_EVENTS)
     for row in range(n_parameters):
-        n_parts, squares = n_stretches[row], dispersion[row]
+        if n_stretches[row] != n_parts:
+            n_parts = n_stretches[row]
+            for part in range(width):
+                starts[part + 1] = (part + 1) * n_draws // n_parts
+                weights[part] = 1 / (starts[part + 1] - starts[part])
+        for first in range(0, n_groups, width // n_parts):
+            last = min(first + width // n_parts, n_groups)
+            for number in range(N_CUTS + 1):
+                for i in range(in_bin.shape[1]):
+                    in_bin[number, i] = 0
+            for group in range(first, last):
+                for part in range(n_parts):
+                    column, z_sum, w_sum = np.uint64((group - first) * n_parts + part), 0.0, 0.0
+                    for draw in range(starts[part], starts[part + 1]):
+                        level = grouped[row, group, draw]
+                        in_bin[bin_of_level[level], column] += 1
+                        z_sum, w_sum = z_sum + scores[0, level], w_sum + scores[1, level]
+                    sums[row, 0, group, part], sums[row, 1, group, part] = z_sum, w_sum
+            _add_squares(in_bin, (last - first) * n_parts, weights, dispersion[row])
+            _add_up(in_bin, n_parts, counts[row, first:last], early_counts[row, first:last])
         binomial[:] = 0
         for group in range(n_groups):
-            draws, totals = grouped[row, group], counts[row, group]
-            for part in range(n_parts):
-                start, stop = part * n_draws // n_parts, (part + 1) * n_draws // n_parts
-                z_sum = w_sum = 0.0
-                for draw in range(np.uint64(start), np.uint64(stop)):
-                    level = draws[draw]
-                    in_bin[bin_of_level[level]] += 1
-                    z_sum, w_sum = z_sum + scores[0, level], w_sum + scores[1, level]
-                sums[row, 0, group, part], sums[row, 1, group, part] = z_sum, w_sum
-                n_below = 0
-                for cut in range(N_CUTS):
-                    n_below += in_bin[cut]
-                    in_event[cut], in_bin[cut] = n_below, 0
-                in_bin[N_CUTS] = 0
-                for cut in range(N_CUTS - 2):
-                    in_event[N_CUTS + cut] = in_event[cut + 2] - in_event[cut]
-                weight = 1 / (stop - start)
-                for event in range(N_EVENTS):
-                    totals[event] += in_event[event]
-                    squares[event] += weight * in_event[event] ** 2
-                if part == n_parts // 2 - 1:
-                    for event in range(N_EVENTS):
-                        early_counts[row, group, event] = totals[event]
             for event in range(N_EVENTS):
-                squares[event] -= totals[event] ** 2 / n_draws
-                binomial[event] += totals[event] * (n_draws - totals[event])
+                total = counts[row, group, event]
+                dispersion[row, event] -= total**2 / n_draws
+                binomial[event] += total * (n_draws - total)
         per_degree = n_draws * (n_draws - 1.0) / max(n_parts - 1, 1)
         for event in range(N_EVENTS):
-            squares[event] *= per_degree / binomial[event] if binomial[event] else 0.0
+            dispersion[row, event] *= per_degree / binomial[event] if binomial[event] else 0.0
+
+
+@summing_kernel
+def _add_squares(
+    in_bin: np.ndarray, n_columns: int, weights: np.ndarray, squares: np.ndarray
+) -> None:
+    """Add each event's weighted squared counts, and turn the counts in bins to those below cuts."""
+    for cut in range(N_CUTS):
+        of_cut = of_window = 0.0
+        for column in range(n_columns):
+            of_cut += weights[column] * float(in_bin[cut, column]) ** 2
+        squares[cut] += of_cut
+        if cut < N_CUTS - 2:
+            for column in range(n_columns):
+                count = np.int32(in_bin[cut + 1, column] + in_bin[cut + 2, column])
+                of_window += weights[column] * float(count) ** 2
+            squares[N_CUTS + cut] += of_window
+        for column in range(n_columns):
+            in_bin[cut + 1, column] += in_bin[cut, column]
+
+
+@kernel
+def _add_up(below: np.ndarray, n_parts: int, counts: np.ndarray, early_counts: np.ndarray) -> None:
+    """Sum the (cut, stretch) counts of some groups to their (group, event) counts."""
+    n_early = np.uint64(n_parts // 2)
+    for group in range(len(counts)):
+        first = np.uint64(group * n_parts)
+        last = first + np.uint64(n_parts - 1)
+        for cut in range(N_CUTS):
+            early, late = np.int32(0), below[cut, last] if n_parts % 2 else np.int32(0)
+            for part in range(n_early):
+                early = np.int32(early + below[cut, first + part])
+                late = np.int32(late + below[cut, first + n_early + part])
+            early_counts[group, cut], counts[group, cut] = early, early + late
+        for cut in range(N_CUTS - 2):
+            window = N_CUTS + cut
+            counts[group, window] = counts[group, cut + 2] - counts[group, cut]
+            early_counts[group, window] = early_counts[group, cut + 2] - early_counts[group, cut]
 
 
 @kernel
@@ -197,10 +238,12 @@ def _scatter_of_scores(
     """
     n_parameters, _, n_groups, most = sums.shape
     basis, residuals = np.empty((4, most)), np.empty((n_groups, most))
+    n_parts = 0
     for row in range(n_parameters):
-        n_parts = n_stretches[row]
+        if n_stretches[row] != n_parts:
+            n_parts = n_stretches[row]
+            _fill_basis(basis, n_parts, n_draws)
         n_terms = 3 if in_time and n_parts >= FEWEST_FOR_TRENDS else 1
-        _fill_basis(basis, n_parts, n_draws)
         per_group = n_parts - n_terms
         df[row] = n_groups * per_group
         of_whole = variance_of_sum(correlation[row], float(n_draws))
@@ -229,7 +272,7 @@ def _scatter_of_scores(
         allowance[row] = factor
 
 
-@kernel
+@summing_kernel
 def _detrend(
     sums: np.ndarray,
     basis: np.ndarray,
@@ -262,7 +305,8 @@ def _lagged_sums(residuals: np.ndarray, n_parts: int) -> tuple[float, float, flo
     for part in range(n_parts):
         shared = 0.0
         for group in range(n_groups):
-            shared += residuals[group, part] / n_groups
+            shared += residuals[group, part]
+        shared /= n_groups
         shared_squares += n_groups * shared**2
         for group in range(n_groups):
             residuals[group, part] -= shared

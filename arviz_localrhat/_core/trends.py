@@ -45,12 +45,22 @@ def find_trends(table: Stretches, n_draws: int, variance: np.ndarray) -> Trends:
     return Trends(shared, window, span, halves, single, chain)
 
 
+def compare_halves(table: Stretches, n_draws: int, chain: np.ndarray) -> np.ndarray:
+    """Find the cut at which the halves of each parameter's `chain`, or of all if -1, differ most.
+
+    Return three rows: the pooled draws below it, and each half's share of draws below it.
+    """
+    found = np.empty((3, len(chain)))
+    _widest_gap(table.counts, table.early_counts, n_draws, chain, found)
+    return found
+
+
 @kernel
 def _pooled_t_square(contrasts: np.ndarray, noise: float) -> float:
     """Return t² for the mean of the chains' contrasts, each of which has variance `noise`."""
     total = squares = 0.0
-    for contrast in contrasts:
-        total, squares = total + contrast, squares + contrast**2
+    for chain in range(contrasts.size):
+        total, squares = total + contrasts[chain], squares + contrasts[chain] ** 2
     explained = total**2 / contrasts.size
     if contrasts.size >= _MANY_CHAINS:
         noise = max((squares - explained) / (contrasts.size - 1), 1e-12)
@@ -85,9 +95,7 @@ def _polynomials(
                 largest = 0.0
                 for chain in range(n_chains):
                     slopes[chain] = trends[row, score, chain, term]
-                    own = own_noise(
-                        noise[row, score], variance[row, :, score], chain, mean_variance
-                    )
+                    own = own_noise(noise[row, score], variance[row, chain, score], mean_variance)
                     t_square = slopes[chain] ** 2 / own
                     largest = max(largest, t_square)
                     if t_square > strongest:
@@ -158,3 +166,30 @@ def _halves(
             spread = dispersion[row, cut]
             largest = max(largest, deviance(early, n_early, total, size, largest * spread) / spread)
         halves[row] = normal_square(largest, df[row])
+
+
+@kernel
+def _widest_gap(
+    counts: np.ndarray,
+    early_counts: np.ndarray,
+    n_draws: int,
+    chosen: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    n_parameters, n_chains, _ = counts.shape
+    n_early, size = n_draws // 2, n_draws * n_chains
+    for row in range(n_parameters):
+        widest, n_chosen = -1.0, n_chains if chosen[row] < 0 else 1
+        for cut in range(N_CUTS):
+            n_below = both = early = 0.0
+            for chain in range(n_chains):
+                n_below += counts[row, chain, cut]
+                if chosen[row] < 0 or chosen[row] == chain:
+                    both += counts[row, chain, cut]
+                    early += early_counts[row, chain, cut]
+            first = early / n_chosen / max(n_early, 1)
+            second = (both - early) / n_chosen / (n_draws - n_early)
+            gap = (first - second) ** 2 / (n_below * (size - n_below) + 1)
+            if gap > widest:
+                widest = gap
+                found[0, row], found[1, row], found[2, row] = n_below, first, second

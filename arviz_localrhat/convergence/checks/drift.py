@@ -6,7 +6,7 @@ from scipy import special
 from ..._core.batch import Batch, Columns
 from ..._core.levels import memory
 from ..._core.stretches import N_CUTS, chain_stretches
-from ..._core.trends import N_WINDOWS, find_trends
+from ..._core.trends import N_WINDOWS, compare_halves, find_trends
 from ..findings import Cause, Depth, Finding
 from .check import Case, Check, chance
 
@@ -34,30 +34,22 @@ _CAUSE = Cause(
 
 
 def _measure(batch: Batch) -> Columns:
-    table, n_parameters = chain_stretches(batch), batch.n_parameters
+    table = chain_stretches(batch)
     found = find_trends(table, batch.n_draws, memory(batch).variance)
     squares = [found.shared.reshape(-1, 4), found.window, found.halves, found.single.reshape(-1, 4)]
     pvalues = special.erfc(np.sqrt(np.column_stack(squares) / 2)) / _SHARES
     pvalues[:, _FIRST_SINGLE:] *= batch.n_chains
     test = pvalues.argmin(axis=1)
-
-    # The halves are described at the cut where they differ most.
-    rows, is_single = np.arange(n_parameters), test[:, None] >= _FIRST_SINGLE
-    counts, early = table.counts[..., :N_CUTS], table.early_counts[..., :N_CUTS]
-    n_below = counts.sum(axis=1)
-    both = np.where(is_single, counts[rows, found.chain], n_below / batch.n_chains)
-    first = np.where(is_single, early[rows, found.chain], early.mean(axis=1))
-    n_first = batch.n_draws // 2
-    first, second = first / max(n_first, 1), (both - first) / (batch.n_draws - n_first)
-    cut = np.argmax((first - second) ** 2 / (n_below * (batch.size - n_below) + 1), axis=1)
+    chain = np.where(test >= _FIRST_SINGLE, found.chain, -1)
+    n_below, first, second = compare_halves(table, batch.n_draws, chain)
     return {
-        "drift_pvalue": pvalues[rows, test],
+        "drift_pvalue": pvalues[np.arange(batch.n_parameters), test],
         "drift_test": test,
         "drift_span": found.span,
-        "drift_chain": np.where(is_single[:, 0], found.chain, -1),
-        "drift_x": batch.largest_of(n_below[rows, cut]),
-        "first_half_ecdf": first[rows, cut],
-        "second_half_ecdf": second[rows, cut],
+        "drift_chain": chain,
+        "drift_x": batch.largest_of(n_below),
+        "first_half_ecdf": first,
+        "second_half_ecdf": second,
     }
 
 
