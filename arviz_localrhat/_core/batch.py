@@ -3,7 +3,7 @@
 import functools
 import math
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
@@ -23,17 +23,18 @@ _DRAWS_IN_FLIGHT = 2**23
 _KEPT_BYTES = 40 * 2**20
 
 
-def once(function: "Callable[[Batch], Shared]") -> "Callable[[Batch], Shared]":
-    """Keep a function's result on the batch, for every statistic that needs it.
+def once(function: "Callable[..., Shared]") -> "Callable[..., Shared]":
+    """Keep the result of ``function(batch, *arguments)`` on the batch, for all that need it.
 
     `functools.cached_property` would not do: on Python 3.11 all threads share its lock.
     """
 
     @functools.wraps(function)
-    def cached(batch: "Batch") -> Shared:
-        if function not in batch.cache:
-            batch.cache[function] = function(batch)
-        return batch.cache[function]
+    def cached(batch: "Batch", *arguments: Hashable) -> Shared:
+        key = function, *arguments
+        if key not in batch.cache:
+            batch.cache[key] = function(batch, *arguments)
+        return batch.cache[key]
 
     return cached
 

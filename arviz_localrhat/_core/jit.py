@@ -25,7 +25,7 @@ def kernel(function: Kernel, fastmath: bool | set[str] = False) -> Any:
     function.__qualname__ += f"_{_imported_kernels_checksum(function.__module__):x}"
     # Unless it is named, `fastmath` is inherited from the first caller. No kernel is passed as a
     # value, and building the wrapper for that would take a tenth of the time.
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled: Any = numba.njit(fastmath=fastmath, **options)(function)
     # Numba raises when no cache folder is writable; each process then compiles for itself.
     with contextlib.suppress(RuntimeError):

@@ -64,11 +64,11 @@ def chain_stretches(batch: Batch) -> Stretches:
     return _tabulate(levels(batch), n_stretches, within, in_time=True)
 
 
-def superchain_stretches(batch: Batch, members: np.ndarray) -> Stretches:
-    """Tabulate the (superchain, member) chains, which are independent of each other."""
-    joined = np.take(levels(batch), members.ravel(), axis=1)
-    joined = joined.reshape(batch.n_parameters, len(members), -1)
-    n_stretches = np.full(batch.n_parameters, members.shape[1])
+@once
+def superchain_stretches(batch: Batch, members: tuple[int, ...], n_groups: int) -> Stretches:
+    """Tabulate superchains, whose chains are independent. `members` lists those group by group."""
+    joined = np.take(levels(batch), members, axis=1).reshape(batch.n_parameters, n_groups, -1)
+    n_stretches = np.full(batch.n_parameters, len(members) // n_groups)
     independent = memory(batch)._replace(correlation=np.zeros(batch.n_parameters))
     return _tabulate(joined, n_stretches, independent, in_time=False)
 

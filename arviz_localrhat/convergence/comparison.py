@@ -67,8 +67,8 @@ class Comparison:
         """Tabulate the groups."""
         if self.superchain_of is None:
             return chain_stretches(batch)
-        members = np.argsort(self.superchain_of, kind="stable").reshape(len(self.labels), -1)
-        return superchain_stretches(batch, members)
+        members = tuple(np.argsort(self.superchain_of, kind="stable").tolist())
+        return superchain_stretches(batch, members, len(self.labels))
 
     def deal(self, n_permutations: int, rng: np.random.Generator) -> Dealings:
         """Deal blocks to chains at random, or whole chains to superchains."""
