@@ -122,7 +122,25 @@ def test_chains_so_slow_that_the_fft_takes_over(rng):
     assert_equals_arviz(labelled(a=draws))
 
 
-def test_parameters_keep_their_rows_across_blocks(rng):
+def test_the_fft_takes_over_for_any_row_and_power(rng):
+    slow = rng.normal(size=(2, 2400, 5)).cumsum(axis=1)
+    draws = autoregressive(rng, slow.shape, 0.5)
+    draws[..., 0], draws[..., 4] = slow[..., 0], slow[..., 4]
+    draws[1, :, 2] *= 9
+    assert_equals_arviz(labelled(a=draws))
+
+
+def test_two_equally_frequent_values_have_an_exact_sd():
+    draws = np.tile([0.1, 0.7, 0.7, 0.1], (2, 10))
+    assert exact({"a": draws}).loc["a", "mcse_sd"] == pytest.approx(0, abs=1e-15)
+
+
+def test_parameters_keep_their_rows_across_batches(rng):
+    draws = autoregressive(rng, (4, 1000, 140), 0.5) * np.arange(1, 141)
+    assert_equals_arviz(labelled(a=draws))
+
+
+def test_variables_keep_their_rows(rng):
     assert_equals_arviz(labelled(a=graded(rng, 5, 9, n_draws=1000), b=graded(rng, n_draws=1000)))
 
 
@@ -194,7 +212,7 @@ def test_the_draws_are_not_changed(rng):
     np.testing.assert_array_equal(draws, before)
 
 
-@pytest.mark.parametrize("shape", [(4, 100), (3, 51), (1, 50), (2, 3)])
+@pytest.mark.parametrize("shape", [(4, 100), (3, 51), (5, 6), (2, 4), (1, 50), (2, 3)])
 def test_rank_rhat_alone(rng, shape):
     data = every_kind(rng, shape).astype(float)
     with warnings.catch_warnings():

@@ -42,7 +42,7 @@ def test_the_variance_of_a_sum():
     assert variance_of_sum(0.6, 17.0) == pytest.approx((0.6**lags).sum() / 17)
 
 
-@pytest.mark.parametrize("shape", [(2, 7), (3, 203), (4, 1000), (40, 31)])
+@pytest.mark.parametrize("shape", [(2, 7), (3, 203), (4, 1000), (40, 31), (150, 9)])
 def test_the_table_equals_its_definition(rng, shape):
     batch, (n_chains, n_draws) = batch_of(rng, shape), shape
     table = chain_stretches(batch)
