@@ -108,6 +108,10 @@ class Closeup:
         n_below = np.minimum.accumulate(ends[::-1])[::-1]
         return Curve(batch.floats[0, batch.ordering.index[0]], n_below / batch.size, rhat)
 
+    def written(self, x: float) -> str:
+        """Write a value of this parameter as the findings do."""
+        return self._case.value(self._row, x)
+
     def threshold(self, quantiles: np.ndarray) -> np.ndarray:
         """Return the local R-hat that chance explains at some pooled quantiles."""
         if not self.varies:

@@ -88,6 +88,7 @@ def _sections(outline: Outline, n_examples: int) -> Iterator[list[_Entry]]:
     if errors := _by_reason(outline.errors):
         lead, *others = errors
         cause = lead[0].cause
+        pointer = "Look at plot_diagnosis. " if cause.needs_plot else ""
         examples = list(
             itertools.takewhile(lambda f: f.cause.depth == cause.depth, lead[:n_examples])
         )
@@ -99,7 +100,7 @@ def _sections(outline: Outline, n_examples: int) -> Iterator[list[_Entry]]:
             ),
             *(_item(finding, 0) for finding in examples[:-1]),
             _item(examples[-1], len(lead) - len(examples)),
-            _Entry("Try first:", cause.advice),
+            _Entry("Try first:", pointer + cause.advice),
         ]
         if others:
             yield [_Entry("Also found:", ""), *(_item(same[0], len(same) - 1) for same in others)]
@@ -118,7 +119,5 @@ def _by_reason(findings: list[Finding]) -> list[list[Finding]]:
 
 
 def _item(finding: Finding, n_more: int) -> _Entry:
-    subject = "" if finding.subject == "sampler" and finding.row is None else finding.subject
-    subject = f"{shorten(subject, 60)}: " if subject else ""
     more = f" (+{n_more:,} more)" if n_more else ""
-    return _Entry(f"[{finding.reason}]", f"{subject}{finding.text}{more}", is_item=True)
+    return _Entry(finding.tag, finding.statement + more, is_item=True)

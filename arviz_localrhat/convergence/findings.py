@@ -3,6 +3,10 @@
 import enum
 from typing import NamedTuple
 
+from .._checks import shorten
+
+_LONGEST_SUBJECT = 60
+
 
 class Depth(enum.IntEnum):
     """How far back a fault lies. The first that a fit shows most likely caused the others."""
@@ -26,6 +30,8 @@ class Cause(NamedTuple):
     depth: Depth
     meaning: str
     advice: str
+    #: Whether a report in words also sends the reader to `plot_diagnosis`.
+    needs_plot: bool = False
 
 
 class Finding(NamedTuple):
@@ -40,6 +46,23 @@ class Finding(NamedTuple):
     cause: Cause
     #: The subject's number, if it is a parameter.
     row: int | None = None
+
+    @property
+    def is_of_sampler(self) -> bool:
+        """Whether the subject is the sampler, and not a parameter of that name."""
+        return self.subject == "sampler" and self.row is None
+
+    @property
+    def tag(self) -> str:
+        """The reason, as it opens a line."""
+        return f"[{self.reason}]"
+
+    @property
+    def statement(self) -> str:
+        """The rest of that line: the subject, unless it is the sampler, and the text."""
+        if self.is_of_sampler:
+            return self.text
+        return f"{shorten(self.subject, _LONGEST_SUBJECT)}: {self.text}"
 
 
 def errors_among(findings: list[Finding]) -> list[Finding]:

@@ -185,10 +185,9 @@ def _findings(examination: Examination, flagged: np.ndarray) -> list[str]:
         rest = f" and {len(rows) - len(labels):,} more" if len(rows) > len(labels) else ""
         lines.append(f"Worst first: {', '.join(map(shorten, labels))}{rest}.")
     for finding in case.findings:
-        if finding.row is None and finding.subject == "sampler":
-            lines.append(f"[{finding.reason}] {finding.text}")
-        elif (finding.row is None or finding.row >= n_rows) and not report.obstacle:
-            lines.append(f"[{finding.reason}] {shorten(finding.subject)}: {finding.text}")
+        has_no_row = finding.row is None or finding.row >= n_rows
+        if finding.is_of_sampler or (has_no_row and not report.obstacle):
+            lines.append(f"{finding.tag} {finding.statement}")
     if case.fit.skipped:
         names = listing(map(shorten, case.fit.skipped), _MOST_NAMED, quote=False)
         lines.append(f"Skipped, so not checked: {names}.")

@@ -24,7 +24,6 @@ from ._marks import (
     padded,
     points,
     text,
-    value_labels,
 )
 
 _MOST_STEPS, _THRESHOLD_POINTS = 2000, 200
@@ -34,7 +33,7 @@ _NARROWEST, _BELOW, _ABOVE = 0.015, 0.07, 0.18
 
 def rhat_panel(
     closeup: Closeup,
-    title: Mark,
+    title: str | Mark,
     by_quantile: bool,
     threshold: float | None = None,
     population: Sequence[Any] | None = None,
@@ -78,16 +77,11 @@ def rhat_panel(
         panel["divergences"] = points(position(divergent), (1 + ylim[0]) / 2, INK, size=5)
 
     colour = ALARM if is_above[peak] else MAIN
-    words = f"peak {rhat[peak]:.3f} at {_value(x, peak)}" if closeup.varies else ""
+    words = f"peak {rhat[peak]:.3f} at {closeup.written(x[peak])}" if closeup.varies else ""
     centre = np.clip(np.nan_to_num(along[peak]), *np.interp([0.36, 0.64], [0, 1], xlim))
     panel["peak"] = points(along[peak], heights[peak], colour, size=30)
     panel["peak_label"] = text(centre, (top + ylim[1]) / 2, words, colour)
     return panel | frame(title, "Quantile of x" if by_quantile else "x", "Local R-hat", xlim, ylim)
-
-
-def _value(ascending: np.ndarray, position: int) -> str:
-    """Write one value, with enough digits to tell it from the smallest, middle and largest."""
-    return value_labels(ascending[[position, 0, len(ascending) // 2, -1]])[0]
 
 
 def _steps(along: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

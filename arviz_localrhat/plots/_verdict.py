@@ -140,6 +140,4 @@ def constant_remark(closeup: Closeup) -> str:
 
 
 def _sentence(finding: Finding) -> str:
-    is_sampler = finding.subject == "sampler" and finding.row is None
-    subject = "" if is_sampler else f"{shorten(finding.subject, 60)}: "
-    return f"[{finding.reason}] {subject}{shorten(finding.text, 2 * _LONGEST_FINDING)}."
+    return f"{finding.tag} {shorten(finding.statement, 2 * _LONGEST_FINDING)}."

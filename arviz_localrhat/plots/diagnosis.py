@@ -110,15 +110,14 @@ def plot_diagnosis(
         title = verdict.title(row, label, constant_remark(closeup), first_line=80)
         panels += [
             trace_panel(closeup, time, colours, suspects, title),
-            rhat_panel(closeup, _rhat_title(closeup, verdict.comparison.noun), by_quantile=True),
+            _rhat_panel(closeup, verdict.comparison.noun),
             _ess_panel(closeup, min_ess),
         ]
 
     paragraphs = []
     if verdict.errors:
         cause = verdict.errors[0].cause
-        advice = cause.advice.removeprefix("Look at plot_diagnosis. ")
-        paragraphs += [f"Likely cause: {cause.meaning}", f"Try first: {advice}"]
+        paragraphs += [f"Likely cause: {cause.meaning}", f"Try first: {cause.advice}"]
     if len(rows) < examination.draws.n_parameters:
         paragraphs += [f"Showing the worst {len(rows)} of {examination.draws.n_parameters:,}."]
     legend = [*verdict.group_legend(), CHANCE, *fault_legend(panels)]
@@ -136,11 +135,15 @@ def _title(words: str, is_bad: bool) -> Mark:
     return heading(words, size=9, color=FLAGGED if is_bad else INK)
 
 
-def _rhat_title(closeup: Closeup, noun: str) -> Mark:
-    _, quantiles, rhat = closeup.curve
+def _rhat_panel(closeup: Closeup, noun: str) -> Panel:
+    panel = rhat_panel(closeup, "", by_quantile=True)
+    return panel | {"title": _rhat_title(closeup, noun, "outside" in panel)}
+
+
+def _rhat_title(closeup: Closeup, noun: str, crosses: bool) -> Mark:
     if not closeup.varies:
         return _title("Nothing to compare", False)
-    if (rhat > closeup.threshold(quantiles)).any():
+    if crosses:
         return _title(f"The {noun}s differ where red", True)
     if closeup.faults.disputed:
         return _title(f"The {noun}s differ where shaded", True)

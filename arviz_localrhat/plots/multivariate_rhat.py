@@ -107,9 +107,10 @@ def plot_multivariate_rhat(
     for senses, surface in zip(directions, surfaces, strict=True):
         row, column = np.unravel_index(surface.argmax(), surface.shape)
         right, upper = given_direction(senses, 2)[0]
+        x, y = closeups[0].written(axes[0][column]), closeups[1].written(axes[1][row])
         title = (
             f"Quadrant to the {'upper' if upper else 'lower'} {'right' if right else 'left'}\n"
-            f"peak {surface.max():.3f} at ({axes[0][column]:.3g}, {axes[1][row]:.3g})"
+            f"peak {surface.max():.3f} at ({x}, {y})"
         )
         panels.append(
             _levels(surface, edges)

@@ -254,3 +254,20 @@ def test_no_words_overlap_and_dollars_stay_text(rng):
     boxes = [artist.get_window_extent() for artist in artists]
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
     assert all(box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes)
+
+
+def test_peaks_far_from_zero_are_written_with_the_digits_that_place_them(rng):
+    draws = 1e6 + rng.normal(size=(4, 500, 2)) / 100
+    (title,) = titles(alr.plot_multivariate_rhat(draws, backend="none", direction=["<=", "<="]))
+    written = np.array(title.rpartition("(")[2].rstrip(")").split(", "), float)
+    assert np.abs(draws - written).min(axis=(0, 1)).max() < 1e-4
+    plot = alr.plot_local_rhat(draws[..., 0], backend="none")
+    (label,), (peak,) = marks(plot, "peak_label"), marks(plot, "peak")
+    assert float(label["string"].split()[-1]) == pytest.approx(peak["x"].item(), abs=1e-4)
+
+
+def test_the_figure_gives_the_reports_advice_without_pointing_to_itself(rng):
+    draws = rng.normal(size=(4, 2000)) * np.array([1, 1, 1, 1.3])[:, None]
+    advice = "Reparameterise a tail that a chain avoids"
+    assert f"Try first: Look at plot_diagnosis. {advice}" in str(alr.diagnose(draws))
+    assert f"Try first: {advice}" in caption(alr.plot_diagnosis(draws, backend="none"))

@@ -22,12 +22,14 @@ _ALL_GROUPS = np.array([0.1, 0.04, 0.04 / N_CUTS])
 _DIFFER = Cause(
     Depth.DISAGREEMENT,
     "The chains do not sample one distribution, so at least one of them is wrong.",
-    "Look at plot_diagnosis. Reparameterise a tail that a chain avoids; if a chain is shifted, "
-    "run a longer warm-up and look for separate modes.",
+    "Reparameterise a tail that a chain avoids; if a chain is shifted, run a longer warm-up and "
+    "look for separate modes.",
+    needs_plot=True,
 )
 _DIFFER_WHILE_SHORT = _DIFFER._replace(
     advice="Chains this short also differ if they only move slowly. Start groups of them from one "
-    "point each and pass superchain_ids, or run longer chains."
+    "point each and pass superchain_ids, or run longer chains.",
+    needs_plot=False,
 )
 _REMEMBER = Cause(
     Depth.MODES,
