@@ -9,7 +9,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from .ordering import doubled_midranks, pool_and_order
+from .midranks import doubled_midranks
+from .ordering import pool_and_order
 from .threads import get_num_threads, run_jobs, slices
 
 Shared = TypeVar("Shared")
@@ -18,7 +19,7 @@ Shared = TypeVar("Shared")
 on_progress: ContextVar[Callable[[int], object] | None] = ContextVar("on_progress", default=None)
 
 BATCH_DRAWS = 2**17
-# The sort needs 21 bytes a draw, so all threads together stay under 200 MB for it.
+# The sort needs 13 to 29 bytes a draw, so all threads together stay under 250 MB for it.
 _DRAWS_IN_FLIGHT = 2**23
 _KEPT_BYTES = 40 * 2**20
 

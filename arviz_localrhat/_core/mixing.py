@@ -7,7 +7,8 @@ from scipy import special
 
 from .batch import Batch, Columns
 from .ess import autocorrelation_time, smallest_ess
-from .ordering import Ordering, doubled_midranks
+from .midranks import doubled_midranks
+from .ordering import Ordering
 from .pooled import moments, quantile, sorted_at
 from .rhat import chains_of, find_peak
 

@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from scipy import stats
 
-from .jit import inlined, kernel, kernel_for, prefetch, select
+from .jit import inlined, kernel, kernel_for, prefetch
 
 MAX_DRAWS = 2**31 - 1
 
@@ -21,7 +21,6 @@ _INFINITY = 0x7FF << 52
 _MOST_FOR_32_BITS = 2**13
 # Putting draws right by insertion is given up after this many moves for each draw.
 _MOST_MOVES = 2
-_RUN = np.uint64(64)
 
 
 class Ordering(NamedTuple):
@@ -70,13 +69,6 @@ def drop_draws(ordering: Ordering, dropped: np.ndarray) -> Ordering:
 def quantile_positions(size: int, quantiles: np.ndarray) -> np.ndarray:
     """Return where pooled quantiles lie among `size` sorted draws, as NumPy's "lower" does."""
     return np.floor((size - 1) * quantiles).astype(np.int64)
-
-
-def doubled_midranks(ordering: Ordering) -> np.ndarray:
-    """For each draw, in its original place: the draws below it plus the draws not above it."""
-    ranks = np.empty(ordering.index.shape, np.uint32)
-    _rank(ordering.index, ordering.ends_tie, ranks)
-    return ranks
 
 
 def count_up_to(ascending: np.ndarray, x: np.ndarray, *, strict: bool = False) -> np.ndarray:
@@ -254,49 +246,3 @@ def _compact(
                 n_kept += 1
             elif n_kept and ends_tie[row, i]:
                 kept_ends_tie[row, n_kept - 1] = True
-
-
-@kernel
-def _rank(index: np.ndarray, ends_tie: np.ndarray, ranks: np.ndarray) -> None:
-    n_parameters, size = index.shape
-    ascending = np.empty(size, np.uint32)
-    for row in range(n_parameters):
-        rank_positions(ends_tie[row], ascending)
-        # Written in order first, a row reaches the cache much sooner than when written at random.
-        for i in range(size):
-            ranks[row, i] = i
-        for i in range(size):
-            ranks[row, index[row, i]] = ascending[i]
-
-
-@kernel
-def rank_positions(ends_tie: np.ndarray, ranks: np.ndarray) -> None:
-    """Write the doubled midranks of one parameter's sorted draws."""
-    size, pending = np.uint64(ends_tie.size), np.uint64(0)
-    for i in range(size):
-        ranks[i] = i + i + np.uint64(1)
-    # Runs without a tie are right already, and the draws between them are mended.
-    for run in range(size // _RUN):
-        first, n_ends = run * _RUN, 0
-        for i in range(_RUN):
-            n_ends += ends_tie[first + i]
-        if n_ends == _RUN:
-            if pending < first:
-                _share_ranks(ends_tie, pending, first + np.uint64(1), ranks)
-            pending = first + _RUN
-    _share_ranks(ends_tie, pending, size, ranks)
-
-
-@kernel
-def _share_ranks(
-    ends_tie: np.ndarray, first: np.uint64, last: np.uint64, ranks: np.ndarray
-) -> None:
-    """Carry each tie's start up and its stop down, since a branch on ties would be mispredicted."""
-    start, stop, one = first, last, np.uint64(1)
-    for i in range(first, last):
-        ranks[i] = start
-        start = select(ends_tie[i], i + one, start)
-    for done in range(last - first):
-        place = last - done - one
-        stop = select(ends_tie[place], place + one, stop)
-        ranks[place] += stop

@@ -11,7 +11,8 @@ import numpy as np
 
 from .dealing import Dealings
 from .jit import kernel, popcount
-from .ordering import count_up_to, doubled_midranks, order_draws
+from .midranks import doubled_midranks
+from .ordering import count_up_to, order_draws
 from .rhat import rhat_squared
 from .threads import run_jobs, slices
 

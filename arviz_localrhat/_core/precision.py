@@ -54,7 +54,7 @@ def _tail_ess(batch: Batch, conventions: Conventions) -> np.ndarray:
     cut_at = _legacy_quantile if conventions.legacy else quantile
     cuts = np.column_stack([cut_at(batch, prob) for prob in conventions.tails])
     n_lowest = np.full(cuts.shape, [int(prob * batch.size) for prob in conventions.tails])
-    _count_up_to(batch.floats, batch.ordering.index, cuts, n_lowest)
+    _correct_counts(batch.floats, batch.ordering.index, cuts, n_lowest)
     ess = ess_of_lowest(batch.ordering, batch.n_chains, n_lowest)
     # ArviZ credits an indicator that never varies with all the draws of the half chains.
     ess[np.isnan(ess)] = batch.n_chains * (batch.n_draws // 2 * 2)
@@ -69,7 +69,7 @@ def _legacy_quantile(batch: Batch, prob: float) -> np.ndarray:
 
 
 @kernel
-def _count_up_to(
+def _correct_counts(
     values: np.ndarray, index: np.ndarray, cuts: np.ndarray, counts: np.ndarray
 ) -> None:
     """Correct a guess at the `counts` of draws that are at most the `cuts`."""

@@ -9,7 +9,8 @@ from scipy import special
 from .batch import Batch, Columns
 from .ess import MIN_DRAWS
 from .jit import kernel, select
-from .ordering import Ordering, doubled_midranks, drop_draws, rank_positions
+from .midranks import doubled_midranks, rank_positions
+from .ordering import Ordering, drop_draws
 from .series import NEEDS_MORE_LAGS, Room, effective_sizes, split, split_ess, split_rhat
 
 # Each step of a merge waits for the one before, so this many parts of it advance side by side.

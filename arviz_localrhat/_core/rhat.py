@@ -134,7 +134,7 @@ def _scan_peak(
     rhat: np.ndarray,
     n_below: np.ndarray,
 ) -> None:
-    """Add the draws in order: one more in a chain that has c raises S by 2c + 1."""
+    """Add the draws in order: one more in a chain that has c raises S by its entry, 2c + 1."""
     n_parameters, size = index.shape
     n_chains, n_draws = np.float64(counts.size), np.float64(size // counts.size)
     sums = np.empty(_RUN, np.int64)
@@ -155,7 +155,9 @@ def _scan_peak(
                 count = start + 1.0 + np.int32(i)
                 total, within = variances(count, float(sums[i]), n_chains, n_draws)
                 n_candidates += (total > bar * within) & ends_tie[row, first + i]
-            for i in range(length if n_candidates else np.uint64(0)):
+            if not n_candidates:
+                continue
+            for i in range(length):
                 total, within = variances(start + 1.0 + i, float(sums[i]), n_chains, n_draws)
                 if total > bar * within and ends_tie[row, first + i] and total / within > best:
                     best = total / within

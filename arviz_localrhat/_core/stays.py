@@ -178,7 +178,9 @@ def _scan_stays(
             offset = (grid & 1) << (shift - 1)
             draws = by_value if grid & 4 else levels[row]
             n_same = _longest_stays(draws, offset, shift, settling[row], words, longest)
-            for cell in range(len(longest) if n_same else 0):
+            if not n_same:
+                continue
+            for cell in range(len(longest)):
                 low = max((cell << shift) - offset, 0)
                 high = min((cell + 1 << shift) - offset, N_LEVELS) - 1
                 for early in range(2):

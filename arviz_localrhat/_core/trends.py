@@ -6,7 +6,8 @@ import numpy as np
 
 from .differences import own_noise
 from .jit import kernel
-from .stretches import FEWEST_FOR_TRENDS, N_CUTS, Stretches, deviance, normal_square
+from .noise import FEWEST_FOR_TRENDS
+from .stretches import N_CUTS, Stretches, deviance, normal_square
 
 _N_PERIODS = 10
 #: The ways to pick consecutive tenths of a run, other than all of them.

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from scipy import special, stats
 
-from arviz_localrhat._core.ordering import doubled_midranks, drop_draws, order_draws
+from arviz_localrhat._core.midranks import doubled_midranks
+from arviz_localrhat._core.ordering import drop_draws, order_draws
 
 
 def assert_sorted(draws, ordering):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from arviz_localrhat._core.dealing import autocorrelation, deal_to_chains, deal_to_superchains
-from arviz_localrhat._core.ordering import doubled_midranks, order_draws
+from arviz_localrhat._core.midranks import doubled_midranks
+from arviz_localrhat._core.ordering import order_draws
 from arviz_localrhat._core.orthants import rank_coordinates, scan_orthants
 from arviz_localrhat._core.permutation import dealt_rhat_squared
 from tests import definitions
