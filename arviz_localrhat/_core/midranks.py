@@ -3,10 +3,7 @@
 import numpy as np
 
 from .jit import kernel, select
-from .ordering import Ordering
-
-# This many draws at a time are tested for ties.
-_RUN = np.uint64(64)
+from .ordering import RUN, Ordering, has_no_tie
 
 
 def doubled_midranks(ordering: Ordering) -> np.ndarray:
@@ -36,14 +33,12 @@ def rank_positions(ends_tie: np.ndarray, ranks: np.ndarray) -> None:
     for i in range(size):
         ranks[i] = i + i + np.uint64(1)
     # Runs without a tie are right already, and the draws between them are mended.
-    for run in range(size // _RUN):
-        first, n_ends = run * _RUN, 0
-        for i in range(_RUN):
-            n_ends += ends_tie[first + i]
-        if n_ends == _RUN:
+    for run in range(size // RUN):
+        first = run * RUN
+        if has_no_tie(ends_tie, first):
             if pending < first:
                 _share_ranks(ends_tie, pending, first + np.uint64(1), ranks)
-            pending = first + _RUN
+            pending = first + RUN
     _share_ranks(ends_tie, pending, size, ranks)
 
 

@@ -16,11 +16,14 @@ from .jit import inlined, kernel, kernel_for, prefetch
 MAX_DRAWS = 2**31 - 1
 
 _MAGNITUDE = 2**63 - 1
-_INFINITY = 0x7FF << 52
+_OCTAVE = 1 << 52
+_INFINITY = 0x7FF * _OCTAVE
 # Narrow words sort two to three times as fast. With more draws, too many would share a key.
 _MOST_FOR_32_BITS = 2**13
 # Putting draws right by insertion is given up after this many moves for each draw.
 _MOST_MOVES = 2
+#: This many positions at a time are tested for ties.
+RUN = np.uint64(64)
 
 
 class Ordering(NamedTuple):
@@ -140,7 +143,7 @@ def _pack(
 ) -> None:
     """Fill `words` with a key in the order of the values, above the draw's index.
 
-    Keys are measured from the smallest, so a large offset costs no bits, and floats skip the
+    Keys are measured from the smallest, so a large offset costs no bits, and floats skip most
     magnitudes between zero and the least that occurs. -0.0 becomes 0.0.
     """
     n_parameters, size = bits.shape
@@ -155,6 +158,8 @@ def _pack(
             values[i] = values[i] if key else 0
         has_nan[row] = is_float & ((low < -_INFINITY) | (high > _INFINITY))
         if is_float:
+            # What is left of the gap keeps zero and the least magnitudes on keys of their own.
+            gap = max(gap - _OCTAVE, 0)
             low, high = low - np.sign(low) * gap, high - np.sign(high) * gap
         kept_bits = np.uint64(0) if has_nan[row] else ~np.uint64(0)
         shift = np.uint64(0)
@@ -185,48 +190,61 @@ def _unpack(
     """Read the order off the sorted words. Mark the rows that insertion could not finish."""
     n_parameters, size = words.shape
     mask = np.uint64((1 << index_bits) - 1)
-    copy, ascending = np.empty(size, pooled.dtype), np.empty(size, pooled.dtype)
+    order, shared = np.empty(size, np.uint32), np.empty(size, np.uint32)
     for row in range(n_parameters):
-        n_distinct = 1
+        for i in range(size):
+            order[i] = words[row, i] & mask
         for i in range(size - 1):
-            ends_tie[row, i] = differs = (words[row, i] ^ words[row, i + 1]) > mask
-            n_distinct += differs
-        ends_tie[row, size - 1], unsettled[row] = True, False
-        if n_distinct == size or has_nan[row]:
-            for i in range(size):
-                index[row, i] = words[row, i] & mask
+            ends_tie[row, i] = (words[row, i] ^ words[row, i + 1]) > mask
+        ends_tie[row, size - 1] = True
+        n_shared = 0 if has_nan[row] else _find_shared(ends_tie[row], shared)
+        unsettled[row] = not _insert(pooled[row], shared[:n_shared], order, ends_tie[row])
+        for i in range(size):
+            index[row, i] = order[i]
+
+
+@kernel
+def _find_shared(ends_tie: np.ndarray, shared: np.ndarray) -> int:
+    """List the positions that share their key with the next, and return their number."""
+    size, n_shared = np.uint64(ends_tie.size), np.uint64(0)
+    for run in range((size - np.uint64(1)) // RUN + np.uint64(1)):
+        first = run * RUN
+        if first + RUN <= size and has_no_tie(ends_tie, first):
             continue
-        values = pooled[row]
-        if size <= _MOST_FOR_32_BITS:
-            # Read in order, a row reaches the cache much sooner than when read at random.
-            for i in range(size):
-                copy[i] = values[i]
-            values = copy
-        unsettled[row] = not _insert(words[row], mask, values, index[row], ascending)
-        for i in range(size - 1):
-            ends_tie[row, i] = ascending[i] != ascending[i + 1]
+        for i in range(first, min(first + RUN, size)):
+            shared[n_shared] = i
+            n_shared += np.uint64(not ends_tie[i])
+    return int(np.int64(n_shared))
+
+
+@inlined
+def has_no_tie(ends_tie: np.ndarray, first: np.uint64) -> bool:
+    """Whether each of the `RUN` positions from the `first` ends a tie."""
+    n_ends = np.uint8(0)
+    for i in range(RUN):
+        n_ends = np.uint8(n_ends + ends_tie[first + i])
+    return bool(n_ends == RUN)
 
 
 @kernel
 def _insert(
-    words: np.ndarray, mask: np.uint64, values: np.ndarray, order: np.ndarray, ascending: np.ndarray
+    values: np.ndarray, shared: np.ndarray, order: np.ndarray, ends_tie: np.ndarray
 ) -> bool:
-    """Sort `values` by insertion, from the order of the `words`. Say if the moves sufficed."""
+    """Sort the draws that follow the `shared` positions by insertion. Say if the moves sufficed."""
     moves_left, one = _MOST_MOVES * values.size, np.uint64(1)
-    largest = values[words[0] & mask]
-    for i in range(np.uint64(values.size)):
-        order[i] = draw = words[i] & mask
-        ascending[i] = value = values[draw]
-        if value < largest and moves_left > 0:
-            place = np.uint64(i)
-            while place and value < ascending[place - one]:
-                ascending[place], order[place] = ascending[place - one], order[place - one]
-                place -= one
-            ascending[place], order[place] = value, draw
-            moves_left -= int(np.int64(i - place))
-        else:
-            largest = value
-    return moves_left > 0
+    for number in range(shared.size):
+        place = shared[number] + one
+        draw = order[place]
+        while place and values[draw] < values[order[place - one]]:
+            order[place], order[place - one] = order[place - one], draw
+            place -= one
+            moves_left -= 1
+        if moves_left < 0:
+            return False
+    for number in range(shared.size):
+        place = shared[number]
+        ends_tie[place] = values[order[place]] != values[order[place + one]]
+    return True
 
 
 @kernel

@@ -43,6 +43,7 @@ SPREADS = {
     "both signs": lambda rng, shape: rng.normal(size=shape),
     "zeros of both signs": lambda rng, shape: rng.normal(size=shape) * (rng.random(shape) < 0.5),
     "far from zero on both sides": lambda rng, shape: rng.normal(rng.choice([-9e9, 9e9], shape)),
+    "counts of both signs": lambda rng, shape: rng.integers(-2, 3, shape) / 1,
     "hundreds of magnitudes": lambda rng, shape: -rng.gamma(0.01, size=shape),
     "two narrow modes": lambda rng, shape: rng.normal(rng.choice([1, 50], shape), 1e-6),
     "piled up at one": lambda rng, shape: special.expit(rng.normal(15, 8, shape)),

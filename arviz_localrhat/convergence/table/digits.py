@@ -1,7 +1,6 @@
 """How many digits each statistic of the summary keeps, and how many it shows."""
 
 import numpy as np
-import pandas as pd
 
 from .options import LEGACY, Options, Rounding
 
@@ -33,8 +32,8 @@ def stored(statistic: str, values: np.ndarray, options: Options) -> np.ndarray:
     return _round_as_python(values, rounding)
 
 
-def shown(statistic: str, values: np.ndarray, errors: np.ndarray, rounding: Rounding) -> np.ndarray:
-    """Write a statistic by the rules of ArviZ 1.x, as an array of Python strings.
+def shown(statistic: str, values: np.ndarray, errors: np.ndarray, rounding: Rounding) -> list[str]:
+    """Write a statistic by the rules of ArviZ 1.x.
 
     A value with a finite Monte Carlo error ends at the leading digit of twice that error.
     """
@@ -46,20 +45,15 @@ def shown(statistic: str, values: np.ndarray, errors: np.ndarray, rounding: Roun
     if not known.any():
         return _written(_round_as_python(values, rounding), "g")
     decimals = -_magnitude(2 * errors)
-    rounded = _round_as_numpy(values, decimals)
-    if not known.all():
-        rounded = np.where(known, rounded, _round_as_python(values, rounding))
+    rounded = np.where(known, _round_as_numpy(values, decimals), _round_as_python(values, rounding))
     texts = _written(rounded, "g")
     for row in np.flatnonzero(decimals < 0):
         texts[row] = f"{values[row]:.2e}"
     return texts
 
 
-def _written(values: np.ndarray, style: str) -> np.ndarray:
-    """Write each distinct value once. They are told apart by their bits, since -0.0 has a sign."""
-    places, bits = pd.factorize(values.view(np.int64))
-    texts = ((f"%{style} " * len(bits)) % tuple(bits.view(float).tolist())).split()
-    return np.array(texts, object)[places]
+def _written(values: np.ndarray, style: str) -> list[str]:
+    return ((f"%{style} " * len(values)) % tuple(values.tolist())).split()
 
 
 def _magnitude(values: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ class Digits:
             errors = exact.get(f"mcse_{statistic}", np.full(len(computed), np.nan))
             errors = np.tile(np.where(source < 0, np.nan, errors[source]), len(values))
             texts = shown(str(statistic), values.ravel(), errors, self.rounding)
-            lines[at] = texts.reshape(values.shape)
+            lines[at] = np.array(texts, object).reshape(values.shape)
         return cells
 
     def _rows_of(self, labels: pd.Index) -> np.ndarray:
