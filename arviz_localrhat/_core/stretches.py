@@ -143,6 +143,7 @@ def _count(
     n_parameters, n_groups, n_draws = grouped.shape
     width, n_parts = max(sums.shape[3], _USUAL_STRETCHES), 0
     in_bin, weights = np.empty((N_CUTS + 1, width), np.int32), np.empty(width)
+    below = np.empty(width, np.int32)
     starts, binomial = np.zeros(width + 1, np.uint64), np.empty(N_EVENTS)
     for row in range(n_parameters):
         if n_stretches[row] != n_parts:
@@ -163,7 +164,7 @@ def _count(
                         in_bin[bin_of_level[level], column] += 1
                         z_sum, w_sum = z_sum + scores[0, level], w_sum + scores[1, level]
                     sums[row, 0, group, part], sums[row, 1, group, part] = z_sum, w_sum
-            _add_squares(in_bin, (last - first) * n_parts, weights, dispersion[row])
+            _add_squares(in_bin, (last - first) * n_parts, weights, below, dispersion[row])
             _add_up(in_bin, n_parts, counts[row, first:last], early_counts[row, first:last])
         binomial[:] = 0
         for group in range(n_groups):
@@ -178,21 +179,23 @@ def _count(
 
 @summing_kernel
 def _add_squares(
-    in_bin: np.ndarray, n_columns: int, weights: np.ndarray, squares: np.ndarray
+    in_bin: np.ndarray, n_columns: int, weights: np.ndarray, below: np.ndarray, squares: np.ndarray
 ) -> None:
     """Add each event's weighted squared counts, and turn the counts in bins to those below cuts."""
+    for column in range(n_columns):
+        below[column] = 0
     for cut in range(N_CUTS):
         of_cut = of_window = 0.0
         for column in range(n_columns):
-            of_cut += weights[column] * float(in_bin[cut, column]) ** 2
+            count = np.int32(below[column] + in_bin[cut, column])
+            below[column] = in_bin[cut, column] = count
+            of_cut += weights[column] * float(count) ** 2
         squares[cut] += of_cut
         if cut < N_CUTS - 2:
             for column in range(n_columns):
                 count = np.int32(in_bin[cut + 1, column] + in_bin[cut + 2, column])
                 of_window += weights[column] * float(count) ** 2
             squares[N_CUTS + cut] += of_window
-        for column in range(n_columns):
-            in_bin[cut + 1, column] += in_bin[cut, column]
 
 
 @kernel

@@ -71,6 +71,6 @@ def faults_of(case: Case, row: int) -> Faults:
         chains["copied_chains"] = [columns["copy_chain"][row]]
     suspects = next((chains[reason] for reason in reasons if reason in chains), [])
     is_plain = bool(stuck or warmup or (disputed and columns["in_modes"][row]))
-    is_shift = "drift" in reasons or bool(disputed and columns["one_group"][row].argmax() == 0)
+    is_shift = "drift" in reasons or bool(disputed and columns["strongest_test"][row] == 0)
     lacks_ess = "low_ess" in reasons
     return Faults(list(map(int, suspects)), stuck, warmup, disputed, is_plain, is_shift, lacks_ess)

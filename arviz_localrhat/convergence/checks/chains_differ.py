@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ..._core.batch import Batch, BatchFunction, Columns
-from ..._core.differences import compare_groups
+from ..._core.differences import Differences, compare_groups
 from ..._core.levels import memory
 from ..._core.stretches import N_CUTS, N_EVENTS
 from ..comparison import Comparison
@@ -62,15 +62,26 @@ def _measure(batch: Batch, *, comparison: Comparison) -> Columns:
     # A window begins at the cut of its own number.
     n_below = np.where(event < N_CUTS, 0, totals[rows, event - N_CUTS])
     return {
-        "one_group": found.one_group,
-        "all_groups": found.all_groups,
-        "df": table.df,
+        "pvalue": _pvalue(found, table.df, n_groups),
+        "strongest_test": found.one_group.argmax(axis=1),
         "event_group": group,
         "event_shares": np.column_stack([own / n_draws, (inside - own) / (batch.size - n_draws)]),
         "event_quantiles": np.column_stack([n_below, n_below + inside]) / batch.size,
         "event_low": batch.largest_of(n_below + 1),
         "event_high": batch.largest_of(n_below + inside),
     }
+
+
+def _pvalue(found: Differences, df: np.ndarray, n_groups: int) -> np.ndarray:
+    """Combine one parameter's tests, each with its share. The result can exceed 1."""
+    one = special.erfc(np.sqrt(found.one_group / 2))
+    if n_groups == 2:
+        # Each against the other is one test, and the same as that of both at once.
+        tests = one / (_ONE_GROUP + _ALL_GROUPS * [1, 1, N_CUTS / N_EVENTS])
+    else:
+        every = special.fdtrc(n_groups - 1, df[:, None], found.all_groups)
+        tests = np.fmin(n_groups * one / _ONE_GROUP, every / _ALL_GROUPS)
+    return tests.min(axis=1)
 
 
 class Dispute(NamedTuple):
@@ -89,7 +100,7 @@ def dispute(case: Case, row: int) -> Dispute:
     group, x, quantile = columns["chain"][row], columns["x"][row], columns["quantile"][row]
     own, others = columns["chain_ecdf"][row], columns["others_ecdf"][row]
     start, end = columns["event_quantiles"][row]
-    window_is_strongest = start > 0 and columns["one_group"][row].argmax() == 2
+    window_is_strongest = start > 0 and columns["strongest_test"][row] == 2
     if window_is_strongest or group != columns["event_group"][row]:
         group, (own, others) = columns["event_group"][row], columns["event_shares"][row]
         x, quantile = columns["event_high"][row], end
@@ -126,15 +137,8 @@ def cause_of(case: Case, row: int) -> Cause:
 
 
 def _judge(case: Case, level: float) -> list[Finding]:
-    columns, n_groups = case.columns, len(case.comparison.labels)
-    one = special.erfc(np.sqrt(columns["one_group"] / 2))
-    if n_groups == 2:
-        # Each against the other is one test, and the same as that of both at once.
-        tests = one / (_ONE_GROUP + _ALL_GROUPS * [1, 1, N_CUTS / N_EVENTS])
-    else:
-        every = special.fdtrc(n_groups - 1, columns["df"][:, None], columns["all_groups"])
-        tests = np.fmin(n_groups * one / _ONE_GROUP, every / _ALL_GROUPS)
-    pvalue = np.minimum(case.n_tested * tests.min(axis=1), 1)
+    columns = case.columns
+    pvalue = np.minimum(case.n_tested * columns["pvalue"], 1)
     # Chains that each hold a value of their own have no scatter to be judged by.
     pvalue[columns["never_moves"] & (not case.comparison.is_nested)] = 0
     columns["pvalue"] = pvalue = np.where(columns["varies"] & ~columns["is_short"], pvalue, np.nan)

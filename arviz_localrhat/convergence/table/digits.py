@@ -32,8 +32,10 @@ def stored(statistic: str, values: np.ndarray, options: Options) -> np.ndarray:
     return _round_as_python(values, rounding)
 
 
-def shown(statistic: str, values: np.ndarray, errors: np.ndarray, rounding: Rounding) -> list[str]:
-    """Write a statistic by the rules of ArviZ 1.x.
+def shown(
+    statistic: str, values: np.ndarray, errors: np.ndarray | None, rounding: Rounding
+) -> np.ndarray:
+    """Write (line, parameter) values of a statistic by the rules of ArviZ 1.x, as Python strings.
 
     A value with a finite Monte Carlo error ends at the leading digit of twice that error.
     """
@@ -41,19 +43,21 @@ def shown(statistic: str, values: np.ndarray, errors: np.ndarray, rounding: Roun
         return _written(np.floor(values), ".0f")
     if statistic == "r_hat" or statistic in OWN_DECIMALS:
         return _written(values, f".{OWN_DECIMALS.get(statistic, 2)}f")
-    known = np.isfinite(errors)
-    if not known.any():
+    if errors is None:
         return _written(_round_as_python(values, rounding), "g")
-    decimals = -_magnitude(2 * errors)
-    rounded = np.where(known, _round_as_numpy(values, decimals), _round_as_python(values, rounding))
+    known, decimals = np.isfinite(errors), -_magnitude(2 * errors)
+    rounded = _round_as_numpy(values, decimals)
+    rounded[:, ~known] = _round_as_python(values[:, ~known], rounding)
     texts = _written(rounded, "g")
-    for row in np.flatnonzero(decimals < 0):
-        texts[row] = f"{values[row]:.2e}"
+    texts[:, decimals < 0] = _written(values[:, decimals < 0], ".2e")
     return texts
 
 
-def _written(values: np.ndarray, style: str) -> list[str]:
-    return ((f"%{style} " * len(values)) % tuple(values.tolist())).split()
+def _written(values: np.ndarray, style: str) -> np.ndarray:
+    """Write each distinct value once. They are told apart by their bits, since -0.0 has a sign."""
+    bits, places = np.unique(values.view(np.int64), return_inverse=True)
+    texts = ((f"%{style} " * len(bits)) % tuple(bits.view(float).tolist())).split()
+    return np.array(texts, object)[places].reshape(values.shape)
 
 
 def _magnitude(values: np.ndarray) -> np.ndarray:
@@ -79,11 +83,11 @@ def _round_as_python(values: np.ndarray, rounding: Rounding) -> np.ndarray:
     if isinstance(rounding, str):
         decimals = int(rounding[:-1]) - 1 - _magnitude(values)
     else:
-        decimals = np.full(len(values), rounding)
+        decimals = np.full(values.shape, rounding)
     rounded = _round_as_numpy(values, decimals)
     scaled = np.abs(values) * 10.0**decimals
     near_a_half = np.abs(scaled - np.floor(scaled) - 0.5) <= 1e-15 * scaled
-    for row in np.flatnonzero(near_a_half | (np.abs(decimals) > _EXACT_POWER)):
-        rounded[row] = round(float(values[row]), int(decimals[row]))
+    for at in np.flatnonzero(near_a_half | (np.abs(decimals) > _EXACT_POWER)):
+        rounded.flat[at] = round(float(values.flat[at]), int(decimals.flat[at]))
     # ArviZ gives an exact zero no sign.
     return np.where(values == 0, 0.0, rounded)

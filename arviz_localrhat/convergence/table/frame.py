@@ -43,7 +43,7 @@ class Digits:
             return cells
         numeric = np.flatnonzero(~labels.isin(self.coordinates))
         exact = dict(zip(self.exact.columns, self.exact.to_numpy().T, strict=True))
-        source = self._rows_of(labels[numeric])
+        source = self._rows_of(labels)[numeric]
         names = statistics.to_numpy(object)
         for statistic, computed in exact.items():
             at = np.flatnonzero(names == statistic)[:, None], numeric
@@ -53,10 +53,10 @@ class Digits:
                 continue
             if not values.size or not _all_among(values.ravel(), computed):
                 continue
-            errors = exact.get(f"mcse_{statistic}", np.full(len(computed), np.nan))
-            errors = np.tile(np.where(source < 0, np.nan, errors[source]), len(values))
-            texts = shown(str(statistic), values.ravel(), errors, self.rounding)
-            lines[at] = np.array(texts, object).reshape(values.shape)
+            errors = None
+            if f"mcse_{statistic}" in exact:
+                errors = np.where(source < 0, np.nan, exact[f"mcse_{statistic}"][source])
+            lines[at] = shown(str(statistic), values, errors, self.rounding)
         return cells
 
     def _rows_of(self, labels: pd.Index) -> np.ndarray:
