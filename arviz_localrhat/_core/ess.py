@@ -11,7 +11,7 @@ from scipy import fft
 
 from .batch import Batch, Columns
 from .geyer import add_pair, effective_size
-from .jit import kernel, popcount
+from .jit import brief_kernel, kernel, popcount
 from .ordering import Ordering
 
 MIN_DRAWS = 4
@@ -198,7 +198,7 @@ def _geyer_ess(words: np.ndarray, half: int, products: np.ndarray, counts: np.nd
     return effective_size(total, np.float64(size))
 
 
-@kernel
+@brief_kernel
 def _edge_counts(words: np.ndarray, counts: np.ndarray, early: int, late: int) -> float:
     """Sum the half chains' `counts`, once for each of two draws at which their bit is set."""
     n_halves, one, total = np.uint64(counts.size), np.uint64(1), np.uint64(0)
@@ -210,7 +210,7 @@ def _edge_counts(words: np.ndarray, counts: np.ndarray, early: int, late: int) -
     return np.float64(np.int64(total))
 
 
-@kernel
+@brief_kernel
 def _lagged_products(words: np.ndarray, n_halves: np.uint64, lag: int) -> tuple[float, float]:
     """Count the pairs of ones that lie an even `lag` apart, and those one draw further apart."""
     skip, shift = np.uint64(lag >> 6) * n_halves, np.uint64(lag & 63)

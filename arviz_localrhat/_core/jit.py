@@ -19,14 +19,14 @@ from numba.extending import intrinsic, is_jitted
 Kernel = Callable[..., Any]
 
 
-def kernel(function: Kernel, fastmath: bool | set[str] = False) -> Any:
+def kernel(function: Kernel, **options: Any) -> Any:
     """Compile on first use, release the GIL, and keep the machine code on disk if possible."""
     # Numba's cache watches a kernel's own file only, so the files of its callees go in its name.
     function.__qualname__ += f"_{_imported_kernels_checksum(function.__module__):x}"
     # Unless it is named, `fastmath` is inherited from the first caller. No kernel is passed as a
     # value, and building the wrapper for that would take a tenth of the time.
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled: Any = numba.njit(fastmath=fastmath, **options)(function)
+    options = {"fastmath": False, "no_cfunc_wrapper": True} | options
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # Numba raises when no cache folder is writable; each process then compiles for itself.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
@@ -36,6 +36,11 @@ def kernel(function: Kernel, fastmath: bool | set[str] = False) -> Any:
 def summing_kernel(function: Kernel) -> Any:
     """Like `kernel`, but free to add floats in any order, so that sums are vectorised."""
     return kernel(function, fastmath={"reassoc", "contract"})
+
+
+def brief_kernel(function: Kernel) -> Any:
+    """Like `kernel`, for work so short that a call would cost as much."""
+    return kernel(function, forceinline=True)
 
 
 def inlined(function: Kernel) -> Any:

@@ -137,7 +137,9 @@ def _scan_peak(
     """Add the draws in order: one more in a chain that has c raises S by its entry, 2c + 1."""
     n_parameters, size = index.shape
     n_chains, n_draws = np.float64(counts.size), np.float64(size // counts.size)
-    sums = np.empty(_RUN, np.int64)
+    sums, steps = np.empty(_RUN), np.empty(_RUN)
+    for i in range(_RUN):
+        steps[i] = i + 1
     for row in range(n_parameters):
         for chain in range(counts.size):
             counts[chain] = 1
@@ -152,13 +154,12 @@ def _scan_peak(
             # Divide only for candidates; `bar` lies just under `best` to allow for rounding.
             n_candidates = 0
             for i in range(length):
-                count = start + 1.0 + np.int32(i)
-                total, within = variances(count, float(sums[i]), n_chains, n_draws)
+                total, within = variances(start + steps[i], sums[i], n_chains, n_draws)
                 n_candidates += (total > bar * within) & ends_tie[row, first + i]
             if not n_candidates:
                 continue
             for i in range(length):
-                total, within = variances(start + 1.0 + i, float(sums[i]), n_chains, n_draws)
+                total, within = variances(start + steps[i], sums[i], n_chains, n_draws)
                 if total > bar * within and ends_tie[row, first + i] and total / within > best:
                     best = total / within
                     bar = best * (1 - 1e-15)

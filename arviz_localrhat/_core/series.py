@@ -13,8 +13,10 @@ from scipy import fft
 from .geyer import add_pair, effective_size
 from .jit import kernel, summing_kernel
 
-# Lags are summed four at a time, so that each draw is loaded once for all of them.
-_LAG_GROUP = 4
+# Lags are summed eight at a time: two early draws, four apart, times four late ones.
+_LAG_GROUP = 8
+# The zeros on each side of a half chain, which spare those sums any special case at the ends.
+_PAD = 4
 # Beyond this many lags, one FFT for all of them is cheaper than summing products.
 _MOST_SUMMED_LAGS = 512
 NEEDS_MORE_LAGS = -1.0
@@ -23,7 +25,7 @@ NEEDS_MORE_LAGS = -1.0
 class Room(NamedTuple):
     """Scratch for one parameter's series."""
 
-    #: (half chain, draw): centred, and followed by zeros.
+    #: (half chain, draw): centred, between zeros.
     halves: np.ndarray
     means: np.ndarray
     #: The mean autocovariance of the half chains at each lag.
@@ -33,7 +35,7 @@ class Room(NamedTuple):
     def of(cls, n_chains: int, n_draws: int) -> "Room":
         """Make room for (chain, draw) values."""
         half = n_draws // 2
-        halves = np.zeros((2 * n_chains, half + _LAG_GROUP))
+        halves = np.zeros((2 * n_chains, half + 2 * _PAD))
         return cls(halves, np.empty(2 * n_chains), np.empty(half + _LAG_GROUP))
 
 
@@ -47,7 +49,7 @@ def effective_sizes(scan: Callable[..., int], shape: tuple[int, ...], *data: obj
     half, number = shape[2] // 2, -1
     while (number := scan(*data, number + 1, *room, ess)) < len(ess):
         length = fft.next_fast_len(2 * half, real=True)
-        spectrum = fft.rfft(room.halves[:, :half], length)
+        spectrum = fft.rfft(room.halves[:, _PAD:-_PAD], length)
         power = (spectrum.real**2 + spectrum.imag**2).mean(axis=0)
         room.covariances[:half] = fft.irfft(power, length)[:half] / half
         variance, between = room.covariances[0], room.means.var(ddof=1)
@@ -90,7 +92,7 @@ def split(
     half, squares = n_draws // 2, 0.0
     for number in range(n_halves):
         start = number // 2 * n_draws + number % 2 * (n_draws - half)
-        total, square = centre(series[start : start + half], scale, halves[number])
+        total, square = centre(series[start : start + half], scale, halves[number, _PAD:])
         means[number] = (series[start] * scale - series[0] * scale) + total / half
         squares += square
     return squares / (n_halves * half), centre(means, 1.0, means)[1] / (n_halves - 1)
@@ -113,7 +115,7 @@ def split_ess(
 
     A constant series is credited with all of its draws.
     """
-    half = halves.shape[1] - _LAG_GROUP
+    half = halves.shape[1] - 2 * _PAD
     size = float(len(halves) * half)
     within, pooled = variance * half / (half - 1), variance + between
     if not pooled > 0:
@@ -132,16 +134,16 @@ def split_ess(
 
 @summing_kernel
 def _add_lags(halves: np.ndarray, lag: int, covariances: np.ndarray) -> None:
-    """Write the mean autocovariances of centred half chains, at `lag` and the next three."""
-    half = halves.shape[1] - _LAG_GROUP
-    first = second = third = fourth = 0.0
+    """Write the mean autocovariances of centred half chains, at `lag` and the next seven."""
+    half = halves.shape[1] - 2 * _PAD
+    near0 = near1 = near2 = near3 = far0 = far1 = far2 = far3 = 0.0
     for number in range(len(halves)):
-        early, late = halves[number], halves[number][lag:]
+        early, late = halves[number], halves[number][_PAD + lag :]
         for i in range(half - lag):
-            first += early[i] * late[i]
-            second += early[i] * late[i + 1]
-            third += early[i] * late[i + 2]
-            fourth += early[i] * late[i + 3]
-    size = len(halves) * half
-    covariances[lag], covariances[lag + 1] = first / size, second / size
-    covariances[lag + 2], covariances[lag + 3] = third / size, fourth / size
+            near, far = early[i + _PAD], early[i]
+            near0, far0 = near0 + near * late[i], far0 + far * late[i]
+            near1, far1 = near1 + near * late[i + 1], far1 + far * late[i + 1]
+            near2, far2 = near2 + near * late[i + 2], far2 + far * late[i + 2]
+            near3, far3 = near3 + near * late[i + 3], far3 + far * late[i + 3]
+    for step, total in enumerate((near0, near1, near2, near3, far0, far1, far2, far3)):
+        covariances[lag + step] = total / (len(halves) * half)

@@ -97,14 +97,16 @@ def overstatement(batch: Batch) -> np.ndarray:
 @kernel
 def _count_steps(codes: np.ndarray, low: int, high: int) -> tuple[int, int]:
     """Count the steps from (chain, draw) codes in a range, and those that end in it too."""
-    n_steps = n_inside = np.int64(0)
+    # Narrow sums vectorise better.
+    n_steps = n_inside = np.int32(0)
     first, width = np.uint8(low), np.uint8(high - low)
     for chain in range(codes.shape[0]):
         for draw in range(codes.shape[1] - 1):
             leaves_from = np.uint8(codes[chain, draw] - first) <= width
-            n_steps += leaves_from
-            n_inside += leaves_from & (np.uint8(codes[chain, draw + 1] - first) <= width)
-    return int(n_steps), int(n_inside)
+            ends_in = np.uint8(codes[chain, draw + 1] - first) <= width
+            n_steps = np.int32(n_steps + leaves_from)
+            n_inside = np.int32(n_inside + (leaves_from & ends_in))
+    return int(np.int64(n_steps)), int(np.int64(n_inside))
 
 
 @kernel
@@ -165,6 +167,7 @@ def _scan_stays(
     size = n_chains * n_draws
     by_value = np.empty((n_chains, n_draws), np.uint8)
     words = np.zeros((n_chains, n_draws // 8 + 1), np.uint64)
+    same = words.view(np.uint8)
     longest = np.empty((N_LEVELS // 8 + 1, 2, 3), np.int64)
     for row in rows:
         pooled, codes = values[row].ravel(), by_value.ravel()
@@ -177,7 +180,7 @@ def _scan_stays(
             shift = 3 + (grid & 2)
             offset = (grid & 1) << (shift - 1)
             draws = by_value if grid & 4 else levels[row]
-            n_same = _longest_stays(draws, offset, shift, settling[row], words, longest)
+            n_same = _longest_stays(draws, offset, shift, settling[row], same, words, longest)
             if not n_same:
                 continue
             for cell in range(len(longest)):
@@ -205,6 +208,7 @@ def _longest_stays(
     offset: int,
     shift: int,
     settling: np.ndarray,
+    same: np.ndarray,
     words: np.ndarray,
     longest: np.ndarray,
 ) -> int:
@@ -214,7 +218,7 @@ def _longest_stays(
     number of steps that keep their cell, or 0 if there is no such word.
     """
     n_chains, n_draws = codes.shape
-    same, n_same = words.view(np.uint8), np.int64(0)
+    n_same = np.int64(0)
     moved, leading_bits = np.uint8(offset), np.uint8(N_LEVELS - (1 << shift))
     n_whole = 0
     for chain in range(n_chains):
@@ -226,10 +230,10 @@ def _longest_stays(
             same[chain, draw] = wraps_alike & (np.uint8((one ^ other) & leading_bits) == 0)
         for word in range(words.shape[1]):
             n_whole += words[chain, word] == np.uint64(_EIGHT_ONES)
-    if not n_whole:
-        return 0
-    longest[:] = 0
-    for chain in range(n_chains):
+    for cell in range(len(longest)):
+        for part in range(3):
+            longest[cell, 0, part] = longest[cell, 1, part] = 0
+    for chain in range(n_chains if n_whole else 0):
         for word in range(words.shape[1]):
             n_same += np.int64(words[chain, word] * np.uint64(_EIGHT_ONES) >> np.uint64(56))
         stop = 0

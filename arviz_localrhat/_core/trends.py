@@ -57,14 +57,14 @@ def compare_halves(table: Stretches, n_draws: int, chain: np.ndarray) -> np.ndar
 
 
 @kernel
-def _pooled_t_square(contrasts: np.ndarray, noise: float) -> float:
-    """Return t² for the mean of the chains' contrasts, each of which has variance `noise`."""
-    total = squares = 0.0
-    for chain in range(contrasts.size):
-        total, squares = total + contrasts[chain], squares + contrasts[chain] ** 2
-    explained = total**2 / contrasts.size
-    if contrasts.size >= _MANY_CHAINS:
-        noise = max((squares - explained) / (contrasts.size - 1), 1e-12)
+def _pooled_t_square(total: float, squares: float, n_chains: int, noise: float) -> float:
+    """Return t² for the mean of the chains' contrasts, each of which has variance `noise`.
+
+    `total` is their sum, and `squares` that of their squares.
+    """
+    explained = total**2 / n_chains
+    if n_chains >= _MANY_CHAINS:
+        noise = max((squares - explained) / (n_chains - 1), 1e-12)
     return explained / noise
 
 
@@ -85,7 +85,6 @@ def _polynomials(
     strongest_chain: np.ndarray,
 ) -> None:
     n_parameters, _, n_chains, _ = trends.shape
-    slopes = np.empty(n_chains)
     for row in range(n_parameters):
         strongest = 0.0
         for score in range(2):
@@ -93,17 +92,18 @@ def _polynomials(
             for chain in range(n_chains):
                 mean_variance += variance[row, chain, score] / n_chains
             for term in range(2 if noise[row, score] else 0):
-                largest = 0.0
+                largest = total = squares = 0.0
                 for chain in range(n_chains):
-                    slopes[chain] = trends[row, score, chain, term]
+                    slope = trends[row, score, chain, term]
+                    total, squares = total + slope, squares + slope**2
                     own = own_noise(noise[row, score], variance[row, chain, score], mean_variance)
-                    t_square = slopes[chain] ** 2 / own
+                    t_square = slope**2 / own
                     largest = max(largest, t_square)
                     if t_square > strongest:
                         strongest, strongest_chain[row] = t_square, chain
                 if n_stretches[row] >= FEWEST_FOR_TRENDS:
                     single[row, score, term] = normal_square(largest, df[row])
-                t_square = _pooled_t_square(slopes, noise[row, score])
+                t_square = _pooled_t_square(total, squares, n_chains, noise[row, score])
                 shared[row, score, term] = normal_square(t_square, _pooled_df(n_chains, df[row]))
 
 
@@ -119,7 +119,6 @@ def _windows(
 ) -> None:
     n_parameters, _, n_chains, _ = sums.shape
     running, starts = np.zeros((_N_PERIODS + 1, n_chains)), np.zeros(_N_PERIODS + 1, np.int64)
-    contrasts = np.empty(n_chains)
     for row in range(n_parameters):
         n_parts = n_stretches[row]
         n_periods = min(n_parts, _N_PERIODS) if noise[row, 0] else 0
@@ -134,11 +133,13 @@ def _windows(
         for first in range(n_periods):
             for last in range(first + 1, n_periods + (first > 0)):
                 share = (starts[last] - starts[first]) / n_draws
-                scale = 1 / np.sqrt(n_draws * share * (1 - share))
+                total = squares = 0.0
                 for chain in range(n_chains):
                     inside = running[last, chain] - running[first, chain]
-                    contrasts[chain] = scale * (inside - share * running[n_periods, chain])
-                t_square = _pooled_t_square(contrasts, noise[row, 0])
+                    excess = inside - share * running[n_periods, chain]
+                    total, squares = total + excess, squares + excess**2
+                variance = n_draws * share * (1 - share) * noise[row, 0]
+                t_square = _pooled_t_square(total, squares, n_chains, variance)
                 # A window at one end ties with the rest of the run: the shorter is named.
                 if t_square * (1 - 1e-9 * share) > largest:
                     largest = t_square * (1 - 1e-9 * share)
