@@ -86,6 +86,7 @@ def _scan_bulk(
     covariances: np.ndarray,
     ess: np.ndarray,
 ) -> int:
+    """Fill the split R-hat and the ESS of the normal scores, as a scan for `effective_sizes`."""
     n_parameters, size = ranks.shape
     scores = np.empty(size)
     for row in range(first, n_parameters):
@@ -110,6 +111,7 @@ def _scan_tail(
     means: np.ndarray,
     rhat: np.ndarray,
 ) -> None:
+    """Fill the split R-hat of the normal scores of |θ − median|, for some `rows`."""
     size = values.shape[1]
     by_draw, offsets, distances = np.empty(size), np.empty(size), np.empty(size)
     by_distance, ranks = np.empty(size, np.uint32), np.empty(size, np.uint32)

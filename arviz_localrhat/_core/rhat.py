@@ -137,6 +137,7 @@ def _scan_peak(
     """Add the draws in order: one more in a chain that has c raises S by its entry, 2c + 1."""
     n_parameters, size = index.shape
     n_chains, n_draws = np.float64(counts.size), np.float64(size // counts.size)
+    # Kept as floats, since AVX2 cannot convert a vector of 64-bit integers.
     sums, steps = np.empty(_RUN), np.empty(_RUN)
     for i in range(_RUN):
         steps[i] = i + 1

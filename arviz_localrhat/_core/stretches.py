@@ -80,8 +80,8 @@ def _tabulate(
     table = Stretches(
         n_stretches,
         sums=np.empty((n_parameters, 2, n_groups, n_stretches.max())),
-        counts=np.zeros((n_parameters, n_groups, N_EVENTS)),
-        early_counts=np.zeros((n_parameters, n_groups, N_EVENTS)),
+        counts=np.empty((n_parameters, n_groups, N_EVENTS)),
+        early_counts=np.empty((n_parameters, n_groups, N_EVENTS)),
         dispersion=np.zeros((n_parameters, N_EVENTS)),
         noise=np.empty((n_parameters, 2)),
         df=np.empty(n_parameters),
